@@ -1,0 +1,46 @@
+"""Learn who is who across cameras from labels that hold only inside each camera.
+
+Names load on first use, so that importing crosscam does not import torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from crosscam.core.errors import CrosscamError as CrosscamError
+    from crosscam.core.errors import InputError as InputError
+    from crosscam.training.loop import fit as fit
+    from crosscam.training.method import Method as Method
+    from crosscam.training.method import Phase as Phase
+    from crosscam.workflows.demonstration import demo as demo
+    from crosscam.workflows.evaluation import evaluate as evaluate
+    from crosscam.workflows.indexing import index as index
+    from crosscam.workflows.inspection import inspect as inspect
+    from crosscam.workflows.linking import link as link
+    from crosscam.workflows.training import train as train
+
+_HOMES = {
+    "CrosscamError": "core.errors",
+    "InputError": "core.errors",
+    "Method": "training.method",
+    "Phase": "training.method",
+    "demo": "workflows.demonstration",
+    "evaluate": "workflows.evaluation",
+    "fit": "training.loop",
+    "index": "workflows.indexing",
+    "inspect": "workflows.inspection",
+    "link": "workflows.linking",
+    "train": "workflows.training",
+}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'crosscam' has no attribute {name!r}")
+    return getattr(import_module(f"crosscam.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

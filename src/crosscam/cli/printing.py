@@ -1,0 +1,97 @@
+"""Results for a terminal. Everything is printed as plain text, so that users' labels stay text."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from crosscam.workflows.demonstration import Demonstration
+    from crosscam.workflows.evaluation import Evaluation
+    from crosscam.workflows.indexing import Indexing
+    from crosscam.workflows.inspection import Inspection
+    from crosscam.workflows.linking import Linking
+    from crosscam.workflows.training import Training
+
+_ROUNDS_SHOWN = 10
+
+
+def as_json(result: Any) -> None:
+    print(json.dumps(result, indent=2, default=asdict, allow_nan=False))
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    cells = [list(header), *([str(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def _share(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}"
+
+
+def inspection(result: Inspection) -> None:
+    people = f", {result.people:,} people" if result.people else ""
+    print(f"{result.crops:,} crops, {result.cameras} cameras, {result.tracks:,} tracks{people}")
+    print(", ".join(f"{split} {count:,}" for split, count in result.splits.items()))
+    _table(("camera", "crops", "tracks"), [(each.camera, each.crops, each.tracks) for each in result.per_camera])
+    for problem in result.problems:
+        print(f"Problem: {problem}")
+
+
+def training(result: Training) -> None:
+    if rounds := result.associations[:: -(len(result.associations) // _ROUNDS_SHOWN + 1)][::-1]:
+        rows = [(each.step, each.links, _share(each.precision), _share(each.recall)) for each in rounds]
+        columns = 2 if all(each.recall is None for each in rounds) else 4
+        _table(("step", "links", "true precision", "true recall")[:columns], [row[:columns] for row in rows])
+    print(f"Trained {result.steps:,} steps in {result.seconds / 60:.1f} minutes: {result.model}")
+
+
+def _scores(results: dict[str, Evaluation]) -> None:
+    names = ("rank1", "rank5", "rank10", "rank20", "mAP", "mINP")
+    rows = [(title, *(f"{getattr(each, name):.1f}" for name in names)) for title, each in results.items()]
+    _table(("", *names), rows)
+
+
+def evaluation(result: Evaluation) -> None:
+    _scores({f"{result.statistics} statistics": result})
+    print(f"{result.queries:,} queries scored; {result.skipped_queries:,} had no match in another camera.")
+
+
+def indexing(result: Indexing) -> None:
+    print(f"Added {result.added:,} crops; skipped {result.already_held:,} held and {result.forgotten:,} forgotten.")
+    if result.calibrated:
+        print(f"Estimated statistics for {', '.join(result.calibrated)}.")
+    print(f"{result.index} holds {result.crops:,} crops in {result.tracks:,} tracks.")
+
+
+def linking(result: Linking) -> None:
+    print(
+        f"{result.tracks:,} tracks form {result.identities:,} identities, with {result.linked_pairs:,} linked "
+        f"pairs ({result.cross_camera_pairs:,} across cameras), {'with' if result.used_time else 'without'} time."
+    )
+    if result.estimated_precision is not None:
+        print(f"Estimated precision {result.estimated_precision:.3f}.")
+    if said := result.answers:
+        print(
+            f"Your {said.answered} answers on random links imply precision {said.precision:.3f} "
+            f"(95% interval {said.low:.3f} to {said.high:.3f})."
+        )
+    if truth := result.truth:
+        print(f"True precision {_share(truth.precision)}, recall {_share(truth.recall)}, IDF1 {truth.idf1:.3f}.")
+
+
+def linking_json(result: Linking) -> None:
+    fields = asdict(replace(result, table=None))
+    del fields["table"]
+    truth = fields.pop("truth") or {}
+    as_json(fields | truth)
+
+
+def demonstration(result: Demonstration) -> None:
+    _scores({"before training": result.before, "after training": result.after})
+    linking(result.linking)
+    print(f"These people are synthetic: the scores show that crosscam runs, not how accurate it is. See {result.folder}")

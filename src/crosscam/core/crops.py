@@ -1,0 +1,148 @@
+"""A set of crops, and their vectors."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crosscam.core.arrays import Bools, Floats, Ints, renumber
+from crosscam.core.links import ENDS, TrackKey, track_keys
+
+SPLITS = ("train", "query", "gallery")
+
+#: The columns that crosscam understands. Any others travel along untouched.
+COLUMNS = pa.schema(
+    {
+        "path": pa.string(),
+        "camera": pa.string(),
+        "track": pa.string(),
+        "person": pa.string(),
+        "split": pa.string(),
+        "time": pa.float64(),
+        "clock": pa.string(),
+        "clip": pa.string(),
+        "frame": pa.int64(),
+        "source_track": pa.string(),
+        "first_frame": pa.int64(),
+        "last_frame": pa.int64(),
+        "track_start": pa.float64(),
+        "track_end": pa.float64(),
+        "content": pa.string(),
+    }
+)
+
+
+def encode(column: pa.ChunkedArray) -> tuple[Ints, list[str]]:
+    """Number a text column's values in sorted order, with -1 for a missing one. Also returns the values."""
+    names = pc.unique(column).drop_null().sort()
+    return pc.index_in(column, names).fill_null(-1).to_numpy().astype(np.int64), names.to_pylist()
+
+
+@dataclass(frozen=True)
+class Crops:
+    """One row a crop. Cameras and tracks are numbered by their sorted labels, whatever the rows' order."""
+
+    table: pa.Table
+    #: False where the data named no tracks, so that each crop was made its own.
+    tracked: bool = True
+
+    @classmethod
+    def from_columns(cls, **columns: Any) -> "Crops":
+        return cls(pa.table(columns, schema=pa.schema(COLUMNS.field(name) for name in columns)))
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def has(self, name: str) -> bool:
+        """Whether the column exists and holds any value."""
+        return name in self.table.column_names and self.table[name].null_count < len(self)
+
+    def column(self, name: str) -> pa.ChunkedArray:
+        """One of `COLUMNS`; all null where the data lacks it."""
+        if name in self.table.column_names:
+            return self.table[name]
+        return pa.chunked_array([pa.nulls(len(self), COLUMNS.field(name).type)])
+
+    def numbers(self, name: str) -> Floats:
+        """A numeric column, with NaN for what is missing."""
+        return np.asarray(self.column(name).to_numpy(), dtype=np.float64)
+
+    def with_column(self, name: str, values: Any) -> "Crops":
+        """With one of `COLUMNS` replaced or added."""
+        field, names = COLUMNS.field(name), self.table.column_names
+        column = pa.array(values, field.type)
+        if name in names:
+            return Crops(self.table.set_column(names.index(name), field, column), self.tracked)
+        return Crops(self.table.append_column(field, column), self.tracked)
+
+    def take(self, rows: Ints | Bools) -> "Crops":
+        positions = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return Crops(self.table.take(positions), self.tracked)
+
+    def in_split(self, *names: str) -> Bools:
+        """Which rows lie in these splits. A row without a split trains."""
+        return np.asarray(pc.is_in(self.column("split").fill_null("train"), pa.array(names)))
+
+    def anonymous(self) -> "Crops":
+        """Without the person, or any of the user's own columns, which might stand for the person."""
+        kept = [name for name in self.table.column_names if name in COLUMNS.names and name != "person"]
+        return Crops(self.table.select(kept), self.tracked)
+
+    @cached_property
+    def paths(self) -> list[str]:
+        return list(self.table["path"].to_pylist())
+
+    @cached_property
+    def _encoded_cameras(self) -> tuple[Ints, list[str]]:
+        return encode(self.table["camera"])
+
+    @property
+    def cameras(self) -> Ints:
+        return self._encoded_cameras[0]
+
+    @property
+    def camera_names(self) -> list[str]:
+        return self._encoded_cameras[1]
+
+    @cached_property
+    def tracks(self) -> Ints:
+        """Each crop's track, numbered across the site, camera after camera."""
+        labels, names = encode(self.table["track"])
+        return renumber(self.cameras * len(names) + labels)
+
+    @cached_property
+    def first_rows(self) -> Ints:
+        """Each track's first row."""
+        return np.unique(self.tracks, return_index=True)[1]
+
+    @cached_property
+    def track_keys(self) -> list[TrackKey]:
+        return track_keys(self.table.select(["camera", "track"]).take(self.first_rows))
+
+    def pairs_in(self, table: pa.Table) -> Ints:
+        """(rows, 2): the numbers of the two tracks that each row names, with -1 for one that is not here."""
+        numbers = {key: number for number, key in enumerate(self.track_keys)}
+        return np.array([[numbers.get(key, -1) for key in track_keys(table, end)] for end in ENDS], np.int64).T
+
+    @cached_property
+    def people(self) -> Ints:
+        """Each crop's true person, or -1. For supervised training and scoring alone."""
+        return encode(self.column("person"))[0]
+
+
+@dataclass(frozen=True)
+class Embeddings:
+    """Crops with one unit vector each."""
+
+    crops: Crops
+    vectors: Floats
+
+    def __post_init__(self) -> None:
+        if self.vectors.ndim != 2 or len(self.vectors) != len(self.crops):
+            raise ValueError(f"{len(self.crops)} crops cannot have vectors of shape {self.vectors.shape}")
+
+    def take(self, rows: Ints | Bools) -> "Embeddings":
+        return Embeddings(self.crops.take(rows), self.vectors[rows])

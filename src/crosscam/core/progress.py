@@ -1,0 +1,42 @@
+"""Progress, on standard error. Messages go to the `crosscam` logger."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+log = logging.getLogger("crosscam")
+
+_SECONDS_BETWEEN_LINES = 30
+
+
+@contextmanager
+def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
+    """Yield a function that advances a bar. Without a terminal, a line is logged now and then instead."""
+    console = Console(stderr=True)
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(),
+    )
+    bar = Progress(
+        *columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
+    )
+    task = bar.add_task(title, total=total, completed=done)
+    logged = time.monotonic()
+
+    def advance(amount: int) -> None:
+        nonlocal logged
+        bar.advance(task, amount)
+        if bar.disable and time.monotonic() - logged > _SECONDS_BETWEEN_LINES:
+            logged, state = time.monotonic(), bar.tasks[0]
+            left = timedelta(seconds=state.time_remaining or 0)
+            log.info("%s: %d of %d, %s left", title, state.completed, total, left)
+
+    with bar:
+        yield advance

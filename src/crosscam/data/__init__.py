@@ -1,0 +1,1 @@
+"""From `Crops` to batches: decoding, sampling and augmenting."""

@@ -1,0 +1,39 @@
+"""Augmentation of a whole batch at once, on whatever device holds it."""
+
+import numpy as np
+import torch
+
+from crosscam.core.arrays import Bools, Ints
+from crosscam.core.pictures import NEUTRAL
+from crosscam.recipes.options import AugmentOptions
+
+
+def augment(pixels: torch.Tensor, options: AugmentOptions, rng: np.random.Generator) -> torch.Tensor:
+    """Flip, shift and erase (crops, height, width, 3) uint8 pixels, as one look-up of source pixels."""
+    count, height, width, _ = pixels.shape
+    reach = round(options.shift * width)
+    rows = np.arange(height) + rng.integers(-reach, reach + 1, (count, 1))
+    columns = np.arange(width) + rng.integers(-reach, reach + 1, (count, 1))
+    columns = np.where(rng.random((count, 1)) < options.flip, width - 1 - columns, columns)
+    erased_rows, erased_columns = _erased(count, height, width, options.erase, rng)
+
+    def grid(down: Ints | Bools, across: Ints | Bools) -> tuple[torch.Tensor, torch.Tensor]:
+        return torch.from_numpy(down[:, :, None]).to(pixels.device), torch.from_numpy(across[:, None]).to(pixels.device)
+
+    sources = torch.add(*grid((np.arange(count)[:, None] * height + rows) * width, columns))
+    outside = torch.logical_or(*grid((rows < 0) | (rows >= height), (columns < 0) | (columns >= width)))
+    blank = outside | torch.logical_and(*grid(erased_rows, erased_columns))
+    palette = torch.cat([pixels.reshape(-1, 3), pixels.new_tensor([NEUTRAL])])
+    return palette.index_select(0, sources.masked_fill_(blank, len(palette) - 1).flatten()).view(pixels.shape)
+
+
+def _erased(count: int, height: int, width: int, chance: float, rng: np.random.Generator) -> tuple[Bools, Bools]:
+    """The rows and the columns of each crop's rectangle (random erasing, Zhong et al., 2017)."""
+    area = rng.uniform(0.02, 0.3, (count, 1)) * height * width * (rng.random((count, 1)) < chance)
+    aspect = np.exp(rng.uniform(-1.2, 1.2, (count, 1)))
+
+    def span(side: int, length: Ints) -> Bools:
+        offsets = np.arange(side) - rng.integers(0, np.maximum(side - length, 0) + 1)
+        return (offsets >= 0) & (offsets < length)
+
+    return span(height, np.sqrt(area * aspect).astype(int)), span(width, np.sqrt(area / aspect).astype(int))

@@ -1,0 +1,56 @@
+"""Which crops go into each batch."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+import numpy as np
+
+from crosscam.core.arrays import Ints, members
+from crosscam.recipes.options import SamplerOptions
+
+
+class Sampler(Protocol):
+    @property
+    def batch_size(self) -> float:
+        """The mean number of crops in a batch, which sets an epoch's steps."""
+
+    def batches(self, rng: np.random.Generator) -> Iterator[Ints]:
+        """Rows for batch after batch, without end, and from `rng` alone."""
+
+
+def deal(items: Ints, count: int, rng: np.random.Generator) -> Iterator[Ints]:
+    """Hands of up to `count` distinct items from a shuffled deck, so that all come up equally often."""
+    deck = items[:0]
+    while True:
+        if len(deck) < count:
+            deck = np.concatenate([deck, rng.permutation(items[~np.isin(items, deck)])])
+        hand, deck = deck[:count], deck[count:]
+        yield hand
+
+
+class CameraSampler:
+    """So many cameras, tracks from each camera, and crops from each track (MTML, section 4.1).
+
+    A short track repeats its crops. A camera with too few tracks gives those that it has, and one with a
+    single track is passed over: it has nobody to tell that track from.
+    """
+
+    def __init__(self, tracks: Ints, track_cameras: Ints, options: SamplerOptions) -> None:
+        self._options = options
+        self._crops_of = members(tracks)
+        self._tracks_of = [found for found in members(track_cameras) if len(found) > 1]
+        self._cameras = min(options.cameras or len(self._tracks_of), len(self._tracks_of))
+        sizes = np.array([len(found) for found in self._tracks_of])
+        self._shares = sizes / sizes.sum()
+        weights = self._shares if self._cameras < len(sizes) else None
+        hand = np.average(np.minimum(sizes, options.tracks), weights=weights)
+        self.batch_size = float(self._cameras * hand * options.crops)
+
+    def batches(self, rng: np.random.Generator) -> Iterator[Ints]:
+        hands = [deal(found, self._options.tracks, rng) for found in self._tracks_of]
+        while True:
+            cameras = np.sort(rng.choice(len(hands), self._cameras, replace=False, p=self._shares))
+            tracks = np.concatenate([next(hands[camera]) for camera in cameras])
+            yield np.concatenate(
+                [np.resize(rng.permutation(self._crops_of[track]), self._options.crops) for track in tracks]
+            )

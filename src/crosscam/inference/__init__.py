@@ -1,0 +1,1 @@
+"""Using a trained encoder: estimate statistics, fold them in, and embed."""

@@ -1,0 +1,86 @@
+"""Crops to vectors, each under its camera's statistics."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Literal
+
+import numpy as np
+import torch
+
+from crosscam.core.arrays import Floats, Ints, members
+from crosscam.core.progress import progress
+from crosscam.data.pixels import PixelSource
+from crosscam.inference.folding import fold
+from crosscam.inference.statistics import CALIBRATION_CROPS, Statistics, estimate_statistics, stored_statistics
+from crosscam.models.encoder import Encoder
+
+#: Each camera's own statistics, those of all the given crops (AdaBN), or those kept from training.
+Scope = Literal["camera", "dataset", "stored"]
+
+# A CPU is fastest while a batch's activations fit its cache; a GPU needs far more to be kept busy.
+_CPU_BATCH_PIXELS = 32 * 128 * 64
+_GPU_BATCH_PIXELS = 256 * 256 * 128
+_DECODED_BATCHES = 8
+
+
+def trained_scope(encoder: Encoder) -> Scope:
+    return "camera" if encoder.options.norm == "camera" else "stored"
+
+
+def calibrate(
+    encoder: Encoder,
+    pixels: PixelSource,
+    cameras: Ints,
+    tracks: Ints,
+    scope: Scope,
+    crops: int = CALIBRATION_CROPS,
+) -> list[Statistics]:
+    """The statistics to use for each camera."""
+    rows_of = members(cameras)
+
+    def estimate(rows: Ints, count: int) -> Statistics:
+        prior_tracks = encoder.options.prior_tracks
+        return estimate_statistics(encoder, pixels, rows, tracks[rows], prior_tracks=prior_tracks, crops=count)
+
+    if scope == "camera":
+        return [estimate(rows, crops) for rows in rows_of]
+    shared = estimate(np.arange(len(cameras)), crops) if scope == "dataset" else stored_statistics(encoder)
+    return [shared] * len(rows_of)
+
+
+@torch.no_grad()
+def features(
+    encoder: Encoder, pixels: PixelSource, rows: Ints, statistics: Statistics, mirror: bool = False
+) -> Iterator[torch.Tensor]:
+    """The encoder's outputs for `rows`, a bounded number at a time."""
+    network = fold(encoder, statistics)
+    height, width = encoder.options.size
+    size = max(1, (_CPU_BATCH_PIXELS if encoder.device.type == "cpu" else _GPU_BATCH_PIXELS) // (height * width))
+    for start in range(0, len(rows), size * _DECODED_BATCHES):
+        chunk = rows[start : start + size * _DECODED_BATCHES]
+        batches = pixels.read(chunk).to(encoder.device).split(size)
+        outputs = [network(batch) + network(batch.flip(2)) if mirror else network(batch) for batch in batches]
+        yield torch.cat(outputs)
+
+
+def embed_rows(
+    encoder: Encoder,
+    pixels: PixelSource,
+    rows: Ints,
+    statistics: Statistics,
+    advance: Callable[[int], None] = lambda _: None,
+) -> Floats:
+    """(rows, width): unit vectors, under one set of statistics."""
+    vectors = []
+    for outputs in features(encoder, pixels, rows, statistics, encoder.options.mirror):
+        vectors.append(torch.nn.functional.normalize(outputs).cpu().numpy())
+        advance(len(outputs))
+    return np.concatenate(vectors)
+
+
+def embed(encoder: Encoder, pixels: PixelSource, cameras: Ints, statistics: Sequence[Statistics]) -> Floats:
+    """(crops, width): unit vectors, each under its camera's statistics."""
+    vectors = np.empty((len(cameras), encoder.width), np.float32)
+    with progress("Embedding", len(cameras)) as advance:
+        for rows, own in zip(members(cameras), statistics, strict=True):
+            vectors[rows] = embed_rows(encoder, pixels, rows, own, advance)
+    return vectors

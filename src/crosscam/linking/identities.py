@@ -1,0 +1,109 @@
+"""Tracks to groups that are each believed to be one person. docs/linking.md explains the method."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from crosscam.core.arrays import Bools, Floats, Ints
+from crosscam.core.tracks import Tracks
+from crosscam.linking.appearance import fit_odds
+from crosscam.linking.candidates import find_candidates
+from crosscam.linking.chances import merge_chances
+from crosscam.linking.merging import Graph, Merges, components, merge
+from crosscam.linking.timing import time_evidence
+
+DAY = 24 * 3600.0
+_LOWEST_HEIGHT = -5.0
+_NO_PAIRS = np.empty((0, 2), np.int64)
+
+
+@dataclass(frozen=True)
+class Grouping:
+    #: Each track's group, numbered from 0.
+    groups: Ints
+    #: For a linked track, the probability that another track of its group is the same person.
+    #: For a lone track, the probability that its best candidate is someone else.
+    confidence: Floats
+    #: The expected share of linked pairs that are right, or None where there are none.
+    precision: float | None
+
+
+def group_tracks(
+    vectors: Floats,
+    tracks: Tracks,
+    *,
+    precision: float,
+    use_time: bool = True,
+    window: float = DAY,
+    same: Ints = _NO_PAIRS,
+    different: Ints = _NO_PAIRS,
+    least_chance: float = 0.5,
+) -> Grouping:
+    """Link as many pairs as can be while `precision` of them are expected to be right.
+
+    No merge is made whose own probability is under `least_chance`. The (pairs, 2) of tracks in `same` and
+    `different` are obeyed.
+    """
+    if len(tracks) < 2:
+        return Grouping(np.arange(len(tracks)), np.ones(len(tracks)), None)
+    graph = weigh_pairs(vectors, tracks, use_time, window, different)
+    given = components(len(tracks), *same.T)
+    merges = merge(graph, given, _LOWEST_HEIGHT)
+    chances = merge_chances(graph, merges)
+    made = chances >= least_chance
+    # Only revisits link tracks inside a camera, so holding each kind to the promise keeps it for both.
+    for kind in (merges.revisits, ~merges.revisits):
+        made[kind] &= np.cumsum((merges.pairs * (chances - precision))[kind]) >= 0
+    return _apply(graph, given, merges, chances, made)
+
+
+def weigh_pairs(vectors: Floats, tracks: Tracks, use_time: bool, window: float, different: Ints) -> Graph:
+    # Without real dates, two cameras' clocks may be any distance apart, and a window would mean nothing.
+    moments = np.where(tracks.dated & use_time, tracks.start, np.nan)
+    found = find_candidates(vectors, moments, window)
+    inside = tracks.cameras[found.first] == tracks.cameras[found.second]
+    log_odds = np.zeros(len(inside))
+    rates, lowest = [], []
+    sizes = np.bincount(tracks.cameras)
+    pairs_inside = int((sizes * (sizes - 1) // 2).sum())
+    for kind, pairs in ((inside, pairs_inside), (~inside, len(tracks) * (len(tracks) - 1) // 2 - pairs_inside)):
+        odds, matches = fit_odds(found.scores[kind])
+        log_odds[kind] = odds(found.scores[kind])
+        rates.append((matches + 1e-3) / (pairs + 1e-3))
+        lowest.append(float(odds.values[0]))
+    if use_time:
+        log_odds += time_evidence(tracks, found.first, found.second, log_odds)
+    return Graph(
+        cameras=tracks.cameras,
+        first=found.first,
+        second=found.second,
+        log_odds=log_odds,
+        floor=min(lowest[1], _LOWEST_HEIGHT) - 1,
+        revisit=min(0.0, float(np.log(rates[0] / rates[1]))),
+        apart=np.concatenate([tracks.concurrent, different]),
+        moments=moments,
+        window=window,
+    )
+
+
+def _apply(graph: Graph, given: Ints, merges: Merges, chances: Floats, made: Bools) -> Grouping:
+    groups = given.copy()
+    tracks_of: dict[int, list[int]] = {}
+    for track, group in enumerate(groups.tolist()):
+        tracks_of.setdefault(group, []).append(track)
+    right = np.bincount(groups)[groups] - 1.0  # For each track, its partners that are expected to be right.
+    for first, second, chance in zip(merges.first[made], merges.second[made], chances[made], strict=True):
+        kept, joining = tracks_of[groups[first]], tracks_of.pop(groups[second])
+        right[kept] += chance * len(joining)
+        right[joining] += chance * len(kept)
+        groups[joining] = groups[first]
+        kept += joining
+    _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    partners = sizes[groups] - 1
+
+    doubt = np.zeros(len(groups))
+    for ends in (merges.first, merges.second):
+        np.maximum.at(doubt, ends, np.maximum(chances, expit(merges.heights)))
+    confidence = np.where(partners > 0, right / np.maximum(partners, 1), 1 - doubt)
+    return Grouping(groups, confidence, float(right.sum() / partners.sum()) if partners.any() else None)

@@ -1,0 +1,1 @@
+"""Scores against true people, computed outside every method."""

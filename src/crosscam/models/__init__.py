@@ -1,0 +1,1 @@
+"""Encoders, heads, the MODEL folder, and the hardware that they run on."""

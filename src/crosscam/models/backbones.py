@@ -1,0 +1,88 @@
+"""Convolutional networks from timm, cut and adjusted for pictures of people."""
+
+from pathlib import Path
+from typing import Any
+
+import timm
+import torch
+from torch import nn
+
+from crosscam.core.errors import InputError
+from crosscam.recipes.options import EncoderOptions
+
+
+def build_backbone(options: EncoderOptions, pretrained: bool) -> nn.Module:
+    """A network that maps (crops, 3, height, width) to a list of one feature map."""
+    name = options.backbone
+    # timm reads a prefix such as "hf-hub:" as a place to download from, and a MODEL must not cause that.
+    if ":" in name or not timm.is_model(name):
+        raise InputError(f"There is no backbone {name!r}. Give a timm name, such as resnet18.tv_in1k.")
+    try:
+        with torch.device("meta"):
+            outline: Any = timm.create_model(name, features_only=True)
+        last = max(at for at, stride in enumerate(outline.feature_info.reduction()) if stride <= options.stride)
+        if getattr(outline, "output_fmt", "NCHW") != "NCHW":
+            raise ValueError("its feature maps are not those of a convolutional network")
+    except (RuntimeError, ValueError) as error:
+        raise InputError(f"Cannot use the backbone {name!r}: {error}. Try resnet18.tv_in1k.") from None
+    backbone = _create(name, outline.feature_info.out_indices[last], options.weights if pretrained else "random")
+    if options.dense_last_stage:
+        _keep_last_resolution(backbone, options)
+    return backbone
+
+
+def _create(name: str, stage: int, weights: str) -> nn.Module:
+    shape: dict[str, Any] = {"features_only": True, "out_indices": (stage,)}
+    if weights == "random":
+        return timm.create_model(name, **shape)
+    if weights != "hub":
+        shape["pretrained_cfg_overlay"] = {"file": str(Path(weights).expanduser())}
+    try:
+        return timm.create_model(name, pretrained=True, **shape)
+    except Exception as error:  # The hub's client and the file readers each have error types of their own.
+        source = "the Hugging Face hub" if weights == "hub" else weights
+        raise InputError(
+            f"Cannot get the weights of {name} from {source} ({str(error).strip()[:200]}). "
+            f"Connect to the network, or fetch model.safetensors from huggingface.co/timm/{name} "
+            "and pass --set encoder.weights=FILE."
+        ) from None
+
+
+def layer_heights(backbone: nn.Module, size: tuple[int, int]) -> dict[nn.Module, tuple[int, int]]:
+    """The height of the map that enters and that leaves each layer, in the order in which they finish."""
+    heights: dict[nn.Module, tuple[int, int]] = {}
+
+    def note(layer: nn.Module, inputs: tuple[Any, ...], output: Any) -> None:
+        if all(isinstance(value, torch.Tensor) and value.ndim == 4 for value in (*inputs[:1], output)):
+            heights[layer] = (inputs[0].shape[2], output.shape[2])
+
+    hooks = [layer.register_forward_hook(note) for layer in backbone.modules()]
+    probe(backbone, size)
+    for hook in hooks:
+        hook.remove()
+    return heights
+
+
+@torch.no_grad()
+def probe(backbone: nn.Module, size: tuple[int, int]) -> torch.Tensor:
+    """The feature map of one blank crop. It leaves the network's statistics and mode alone."""
+    training = backbone.training
+    try:
+        device = next(backbone.parameters()).device
+        return torch.as_tensor(backbone.eval()(torch.zeros(1, 3, *size, device=device))[0])
+    except (RuntimeError, AssertionError) as error:
+        raise InputError(
+            f"The backbone cannot run at {size[0]}x{size[1]} with these settings ({error}). "
+            "Choose another --size or --backbone."
+        ) from None
+    finally:
+        backbone.train(training)
+
+
+def _keep_last_resolution(backbone: nn.Module, options: EncoderOptions) -> None:
+    final = probe(backbone, options.size).shape[2]
+    for layer, (entering, leaving) in layer_heights(backbone, options.size).items():
+        if entering > leaving == final and isinstance(layer, nn.Conv2d):
+            layer.stride = (1, 1)
+        elif entering > leaving == final and isinstance(layer, nn.AvgPool2d):
+            layer.kernel_size = layer.stride = 1

@@ -1,0 +1,66 @@
+"""The MODEL folder: safetensors weights, and JSON that says how to use them."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import safetensors.torch
+import torch
+
+from crosscam.core.files import StrPath, read_manifest, refusing_damage, replacing, write_json
+from crosscam.models.encoder import Encoder
+from crosscam.recipes.options import Recipe
+
+FORMAT = 1
+MANIFEST = "model.json"
+WEIGHTS = "weights.safetensors"
+
+
+@dataclass(frozen=True)
+class Model:
+    encoder: Encoder
+    recipe: Recipe
+    #: The SHA-256 of the weights file, by which an INDEX knows its model.
+    digest: str
+
+
+def serialise(tensors: dict[str, torch.Tensor]) -> bytes:
+    return safetensors.torch.save({name: value.detach().cpu().contiguous() for name, value in tensors.items()})
+
+
+def save_model(folder: Path, encoder: Encoder, recipe: Recipe) -> None:
+    """The manifest is written last: a folder that has one is whole."""
+    weights = serialise(encoder.state_dict())
+    with replacing(folder / WEIGHTS) as scratch:
+        scratch.write_bytes(weights)
+    preprocessing = {
+        "size": encoder.options.size,
+        "channels": "RGB",
+        "resize": "bilinear, antialiased",
+        "mean": encoder.pixel_mean.tolist(),
+        "deviation": encoder.pixel_deviation.tolist(),
+    }
+    write_json(
+        folder / MANIFEST,
+        {
+            "format": FORMAT,
+            "sha256": hashlib.sha256(weights).hexdigest(),
+            "width": encoder.width,
+            "preprocessing": preprocessing,
+            "recipe": recipe.model_dump(),
+        },
+    )
+
+
+def load_model(folder: StrPath, device: torch.device) -> Model:
+    """Needs no network, and runs no code from the folder."""
+    folder = Path(folder)
+    manifest = read_manifest(folder / MANIFEST, "MODEL", FORMAT)
+    with refusing_damage(folder):
+        recipe = Recipe.model_validate(manifest["recipe"])
+        weights = (folder / WEIGHTS).read_bytes()
+        if hashlib.sha256(weights).hexdigest() != manifest["sha256"]:
+            raise ValueError(f"{WEIGHTS} does not match its checksum")
+        encoder = Encoder(recipe.encoder, pretrained=False)
+        encoder.load_state_dict(safetensors.torch.load(weights))
+    return Model(encoder.to(device).eval(), recipe, manifest["sha256"])

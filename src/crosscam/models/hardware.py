@@ -1,0 +1,45 @@
+"""The device, and the fastest number format that it computes natively."""
+
+import ctypes
+import os
+import platform
+from functools import cache
+
+import torch
+
+from crosscam.core.errors import InputError
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From glibc's malloc.h.
+
+
+def choose_device(name: str | None = None) -> torch.device:
+    """The named device, or the best one present."""
+    _reuse_large_allocations()
+    if name is None:
+        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    try:
+        torch.zeros(1, device=name).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        reason = str(error).splitlines()[0][:200]
+        raise InputError(f"Cannot use --device {name} ({reason}). Try cpu, or leave it out.") from None
+    return torch.device(name)
+
+
+def fast_dtype(device: torch.device) -> torch.dtype:
+    """Emulated bfloat16 is slower than float32, so only native support counts."""
+    if os.environ.get("CROSSCAM_FLOAT32") == "1":
+        return torch.float32
+    if device.type == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    if device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"):
+        return torch.bfloat16
+    return torch.float32
+
+
+@cache
+def _reuse_large_allocations() -> None:
+    """glibc returns each freed activation to the kernel, and faulting it in again can halve the speed."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 1 << 30)
+        libc.mallopt(_M_TRIM_THRESHOLD, (1 << 31) - 1)

@@ -1,0 +1,81 @@
+"""Typed training options, and the TOML files that name sets of them."""
+
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from crosscam.core.errors import InputError
+from crosscam.core.files import StrPath, read_text
+from crosscam.recipes.options import Options, Recipe
+
+_BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
+
+OptionsT = TypeVar("OptionsT", bound=Options)
+
+
+def load_recipe(recipe: StrPath, settings: Mapping[str, object] | None = None) -> Recipe:
+    """A built-in recipe or a TOML file, with `settings` such as {"optimizer.rate": 0.01} laid over it."""
+    values = _read(recipe)
+    for key, value in (settings or {}).items():
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        values = _merged(values, value)
+    return check_options(Recipe, values, f"The recipe {recipe}")
+
+
+def parse_settings(assignments: Iterable[str]) -> dict[str, object]:
+    """Read KEY=VALUE, where VALUE is TOML or else plain text."""
+    settings: dict[str, object] = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set {assignment}: write KEY=VALUE, such as optimizer.rate=0.01.")
+        try:
+            settings[key.strip()] = tomllib.loads(f"value = {value}")["value"]
+        except tomllib.TOMLDecodeError:
+            settings[key.strip()] = value.strip()
+    return settings
+
+
+def check_options(kind: type[OptionsT], values: object, origin: str, prefix: str = "") -> OptionsT:
+    """Validate, turning the first failure into a sentence that names the key."""
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        failure = error.errors()[0]
+    key = prefix + ".".join(map(str, failure["loc"]))
+    if failure["type"] != "extra_forbidden":
+        given = "" if failure["type"] == "missing" else f" is {failure['input']!r}"
+        raise InputError(f"{origin}: {key}{given}. {failure['msg']}.")
+    section: Any = kind
+    for part in failure["loc"][:-1]:
+        section = section.model_fields[part].annotation
+    raise InputError(f"{origin}: there is no option {key}. Choose from {', '.join(section.model_fields)}.")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}. Correct that line.") from None
+
+
+def _read(recipe: StrPath) -> dict[str, Any]:
+    path = _BUILT_IN.get(str(recipe), Path(recipe))
+    if not path.is_file():
+        raise InputError(f"There is no recipe {recipe}. Give a TOML file, or one of {', '.join(_BUILT_IN)}.")
+    values = read_toml(path)
+    if (base := values.pop("extends", None)) is None:
+        return values
+    if str(base) not in _BUILT_IN:
+        raise InputError(f"{path}: cannot extend {base!r}. Choose from {', '.join(_BUILT_IN)}.")
+    return dict(_merged(_read(base), values))
+
+
+def _merged(base: Any, over: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(over, dict)):
+        return over
+    return base | {key: _merged(base.get(key), value) for key, value in over.items()}

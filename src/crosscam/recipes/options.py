@@ -1,0 +1,80 @@
+"""Every setting of a training run. docs/recipes.md lists them."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Side = Annotated[int, Field(ge=16, le=2048)]
+Norm = Literal["camera", "batch"]
+
+
+class Options(BaseModel):
+    """Frozen, and strict about unknown keys."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class EncoderOptions(Options):
+    backbone: str = "resnet50.tv_in1k"
+    #: "hub" downloads the backbone's own, "random" uses none, and anything else is a safetensors file.
+    weights: str = "hub"
+    size: tuple[Side, Side] = (256, 128)
+    norm: Norm = "batch"
+    #: The backbone is cut after its last stage of at most this stride.
+    stride: Literal[8, 16, 32] = 32
+    #: Whether the last stage keeps the resolution of the one before, as in "last stride 1".
+    dense_last_stage: bool = False
+    stripes: PositiveInt = 1
+    pooling: Literal["average", "peak"] = "average"
+    #: The width of a learned projection after pooling; 0 for none.
+    width: NonNegativeInt = 0
+    #: Whether an embedding is the sum over a crop and its mirror image.
+    mirror: bool = False
+    #: How many tracks the pooled statistics are worth when a camera's are estimated.
+    prior_tracks: NonNegativeFloat = 0
+
+
+class SamplerOptions(Options):
+    #: Cameras in a batch; 0 for all.
+    cameras: NonNegativeInt = 0
+    tracks: Annotated[int, Field(ge=2)] = 2
+    crops: PositiveInt = 4
+
+
+class AugmentOptions(Options):
+    flip: Share = 0.5
+    #: The largest shift, as a share of the crop's width.
+    shift: Share = 0.08
+    erase: Share = 0
+
+
+class OptimizerOptions(Options):
+    name: Literal["sgd", "adamw", "muon"] = "sgd"
+    rate: PositiveFloat = 0.05
+    #: The pretrained backbone's rate, as a share of `rate`.
+    backbone_share: Share = 1
+    momentum: Annotated[float, Field(ge=0, lt=1)] = 0.9
+    weight_decay: NonNegativeFloat = 5e-4
+    #: Muon's step for convolutions, as a share of each kernel's norm.
+    muon_rate: PositiveFloat = 0.02
+
+
+class MethodOptions(Options):
+    """A method's name. Each method subclasses this with its own settings."""
+
+    name: str
+
+
+class Recipe(Options):
+    #: The schedule's length, in passes' worth of training crops.
+    epochs: NonNegativeFloat
+    #: The schedule's length in steps, which overrides `epochs`.
+    steps: NonNegativeInt | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    #: Checked by the method that it names.
+    method: dict[str, Any]
+    encoder: EncoderOptions = EncoderOptions()
+    sampler: SamplerOptions = SamplerOptions()
+    augment: AugmentOptions = AugmentOptions()
+    optimizer: OptimizerOptions = OptimizerOptions()

@@ -1,0 +1,1 @@
+"""The INDEX folder, and searching in it."""

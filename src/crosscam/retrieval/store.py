@@ -1,0 +1,160 @@
+"""The INDEX folder. docs/files.md describes its layout."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from crosscam.core.arrays import Bools, Floats, unit
+from crosscam.core.crops import Crops, Embeddings
+from crosscam.core.errors import InputError
+from crosscam.core.files import Change, inside, read_manifest, recover, refusing_damage, write_json
+from crosscam.core.links import ANSWER_COLUMNS, Links, TrackKey, track_keys
+from crosscam.core.tracks import sum_by
+
+FORMAT = 1
+MANIFEST = "index.json"
+MODEL = "model"
+CROPS, THUMBNAILS = "crops", "thumbnails"
+LINKS, ANSWERS, FORGOTTEN = "links.parquet", "answers.parquet", "forgotten.parquet"
+
+_KEYS = pa.schema({"camera": pa.string(), "track": pa.string()})
+THUMBNAIL_COLUMNS = _KEYS.append(pa.field("jpeg", pa.binary()))
+
+
+@dataclass
+class Manifest:
+    #: The SHA-256 of the model's weights.
+    model: str
+    #: For each camera, how many tracks its frozen statistics were estimated from.
+    cameras: dict[str, int]
+    #: Every part file under crops/ and thumbnails/, so that a lost one is noticed.
+    parts: list[str]
+    next_part: int = 1
+    next_identity: int = 1
+    format: int = FORMAT
+
+
+def statistics_file(camera: str) -> str:
+    """A camera's name is the user's text, so it never becomes a file's name."""
+    return f"statistics/{hashlib.sha256(camera.encode()).hexdigest()[:16]}.safetensors"
+
+
+class Index:
+    """Reads an INDEX, and stages changes to it. A writer must own the folder, and call `save` last."""
+
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
+        self.folder, self.manifest = folder, manifest
+
+    @classmethod
+    def open(cls, folder: Path) -> "Index":
+        recover(folder)
+        fields = read_manifest(folder / MANIFEST, "INDEX", FORMAT)
+        with refusing_damage(folder / MANIFEST):
+            return cls(folder, Manifest(**fields))
+
+    def _parts(self, kind: str) -> list[str]:
+        return [name for name in self.manifest.parts if name.startswith(f"{kind}/")]
+
+    def _read(self, name: str, without: str | None = None) -> pa.Table:
+        with refusing_damage(self.folder / name):
+            with pq.ParquetFile(inside(self.folder, name), page_checksum_verification=True) as file:
+                return file.read([column for column in file.schema_arrow.names if column != without])
+
+    def _read_optional(self, name: str, schema: pa.Schema) -> pa.Table:
+        return self._read(name) if (self.folder / name).exists() else schema.empty_table()
+
+    def crops(self) -> Crops:
+        """Every crop, without its vector."""
+        parts = [self._read(name, without="embedding") for name in self._parts(CROPS)]
+        empty = Crops.from_columns(path=[], camera=[], track=[], content=[])
+        return Crops(pa.concat_tables(parts)) if parts else empty
+
+    def vectors(self) -> Iterator[tuple[slice, Floats]]:
+        """The vectors of those rows of `crops()`, a part at a time."""
+        start = 0
+        for name in self._parts(CROPS):
+            column = self._read(name)["embedding"].combine_chunks()
+            yield slice(start, start + len(column)), column.flatten().to_numpy().reshape(len(column), -1)
+            start += len(column)
+
+    def track_vectors(self, crops: Crops) -> Floats:
+        """Each track's mean vector at unit length, given `crops()`."""
+        sums = np.zeros((0, 0), np.float32)
+        for rows, vectors in self.vectors():
+            if not sums.size:
+                sums = np.zeros((len(crops.first_rows), vectors.shape[1]), np.float32)
+            tracks, groups = np.unique(crops.tracks[rows], return_inverse=True)
+            sums[tracks] += sum_by(groups, vectors, len(tracks))
+        return unit(sums)
+
+    def thumbnails(self, wanted: set[TrackKey]) -> dict[TrackKey, list[bytes]]:
+        found: dict[TrackKey, list[bytes]] = {}
+        for name in self._parts(THUMBNAILS):
+            part = self._read(name)
+            for row, key in enumerate(track_keys(part)):
+                if key in wanted:
+                    found.setdefault(key, []).append(part["jpeg"][row].as_py())
+        return found
+
+    def links(self) -> Links:
+        return Links(self._read_optional(LINKS, Links.COLUMNS), self.manifest.next_identity)
+
+    def answers(self) -> pa.Table:
+        return self._read_optional(ANSWERS, ANSWER_COLUMNS)
+
+    def forgotten(self) -> set[TrackKey]:
+        return set(track_keys(self._read_optional(FORGOTTEN, _KEYS)))
+
+    def put(self, change: Change, name: str, table: pa.Table) -> None:
+        text = [field.name for field in table.schema if pa.types.is_string(field.type)]
+        pq.write_table(table, change.put(name), use_dictionary=text, write_page_checksum=True)
+
+    def put_links(self, change: Change, links: Links) -> None:
+        self.put(change, LINKS, links.table)
+        self.manifest.next_identity = links.next_identity
+
+    def put_forgotten(self, change: Change, keys: set[TrackKey]) -> None:
+        self.put(change, FORGOTTEN, pa.Table.from_pylist([dict(zip(_KEYS.names, key, strict=True)) for key in sorted(keys)], _KEYS))
+
+    def add_part(self, change: Change, kind: str, table: pa.Table) -> None:
+        name = f"{kind}/part-{self.manifest.next_part:06d}.parquet"
+        self.put(change, name, table)
+        self.manifest.parts.append(name)
+        self.manifest.next_part += 1
+
+    def add_crops(self, change: Change, embeddings: Embeddings) -> None:
+        values = pa.array(embeddings.vectors.ravel())
+        column = pa.FixedSizeListArray.from_arrays(values, embeddings.vectors.shape[1])
+        self.add_part(change, CROPS, embeddings.crops.table.append_column("embedding", column))
+
+    def rewrite(
+        self, change: Change, kind: str, keep: Callable[[pa.Table], Bools], columns: pa.Schema | None = None
+    ) -> None:
+        """Keep some rows of each part, and give the crops' parts these columns. Others stay untouched."""
+        for name in self._parts(kind):
+            labels = self._read(name, without="embedding" if kind == CROPS else "jpeg")
+            kept = keep(labels)
+            if not kept.any():
+                change.delete(name)
+                self.manifest.parts.remove(name)
+            elif columns is not None and not columns.equals(labels.schema):
+                widened = pa.concat_tables([columns.empty_table(), self._read(name)], promote_options="permissive")
+                self.put(change, name, widened.filter(kept))
+            elif not kept.all():
+                self.put(change, name, self._read(name).filter(kept))
+
+    def save(self, change: Change) -> None:
+        write_json(change.put(MANIFEST), asdict(self.manifest))
+
+
+def concatenate(held: pa.Table, given: pa.Table) -> pa.Table:
+    """With every column of either, since Parquet readers expect all parts to have the same."""
+    try:
+        return pa.concat_tables([held, given], promote_options="permissive")
+    except pa.ArrowException as error:
+        raise InputError(f"A column's type differs from the INDEX's ({error}). Convert or rename it.") from None

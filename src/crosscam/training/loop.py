@@ -1,0 +1,71 @@
+"""The loop."""
+
+import json
+import math
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from crosscam.core.arrays import Ints
+from crosscam.core.files import replacing
+from crosscam.core.progress import log, progress
+from crosscam.training.checkpoints import Checkpoint, Record, load_checkpoint, save_checkpoint
+from crosscam.training.method import Method
+from crosscam.training.plan import round_starts, spans, steps_per_epoch
+from crosscam.training.steps import Stepper
+
+CHECKPOINT = "checkpoint.safetensors"
+METRICS = "metrics.jsonl"
+
+_RECORDS = 200
+_SECONDS_BETWEEN_CHECKPOINTS = 120
+
+
+def fit(
+    method: Method[Any], steps: int, folder: Path, on_links: Callable[[int, Ints], None] | None = None
+) -> list[Record]:
+    """Train `method` for `steps`, going on from the checkpoint in `folder` if there is one.
+
+    `on_links` is given the step and the pairs of tracks of each round that finds some. Returns the
+    records of `metrics.jsonl`.
+    """
+    if (folder / CHECKPOINT).exists():
+        resumed = load_checkpoint(folder / CHECKPOINT)
+        method.load_state_dict(resumed.method)
+        log.info("Resuming from step %d of %d.", resumed.step, steps)
+    else:
+        resumed = Checkpoint()
+        method.prepare()
+    records, phases = resumed.records, method.phases()
+    saved_at = time.monotonic()
+
+    with progress("Training", steps, resumed.step) as advance:
+        for phase, span in zip(phases, spans(phases, steps), strict=True):
+            remaining = range(max(span.start, resumed.step), span.stop)
+            if not remaining:
+                continue
+            rounds, epoch = round_starts(phase, span), steps_per_epoch(phase)
+            with Stepper(method, phase, span, remaining.start) as stepper:
+                if remaining.start > span.start:
+                    stepper.restore(resumed)
+                for step in remaining:
+                    if step in rounds and (links := method.before_round(step / steps)) is not None and on_links:
+                        on_links(step, links)
+                    losses = stepper.take(step)
+                    done = step + 1
+                    if losses and (step % math.ceil(steps / _RECORDS) == 0 or done == steps):
+                        records.append({"step": done, "epoch": round(done / epoch, 3), "phase": phase.name} | losses)
+                    due = done % max(1, int(epoch)) == 0 or done == span.stop
+                    if (due or time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS) and not stepper.failing:
+                        _save(folder, done, method, stepper, records)
+                        saved_at = time.monotonic()
+                    advance(1)
+    return records
+
+
+def _save(folder: Path, step: int, method: Method[Any], stepper: Stepper, records: list[Record]) -> None:
+    with replacing(folder / METRICS) as scratch:
+        scratch.write_text("".join(json.dumps(record) + "\n" for record in records), encoding="utf-8")
+    optimizer, scaler = stepper.optimizer.state_dict()["state"], stepper.scaler.state_dict()
+    save_checkpoint(folder / CHECKPOINT, Checkpoint(step, method.state_dict(), optimizer, scaler, records))

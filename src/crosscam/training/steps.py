@@ -1,0 +1,102 @@
+"""The steps of one phase. All their randomness derives from the seed and the step."""
+
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import torch
+
+from crosscam.core.errors import DivergedError
+from crosscam.models.hardware import fast_dtype
+from crosscam.training.checkpoints import Checkpoint
+from crosscam.training.method import Method, Phase
+from crosscam.training.optimizers import build_optimizer
+
+_SAMPLING, _AUGMENTING = 0, 1
+_PATIENCE = 20
+
+
+class Stepper:
+    """Takes the steps in `span`, from `first` on."""
+
+    def __init__(self, method: Method[Any], phase: Phase, span: range, first: int) -> None:
+        self._method, self._phase, self._span = method, phase, span
+        self._frozen = [each for part in phase.frozen for each in part.parameters() if each.requires_grad]
+        self._device = method.encoder.device
+        self._failures = 0
+        self.optimizer = build_optimizer(method, phase.optimizer)
+        self.scaler = torch.amp.GradScaler(self._device.type, enabled=fast_dtype(self._device) == torch.float16)
+        self._rows = {
+            name: islice(stream.sampler.batches(self._rng(_SAMPLING, span.start, at)), first - span.start, None)
+            for at, (name, stream) in enumerate(phase.streams.items())
+        }
+
+    def __enter__(self) -> "Stepper":
+        self._method.train()
+        for parameter in self._frozen:
+            parameter.requires_grad_(False)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._method.zero_grad()
+        for parameter in self._frozen:
+            parameter.requires_grad_(True)
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": checkpoint.optimizer})
+        # Fused optimisers walk a parameter and its state in memory order, and files hold no layout.
+        for parameter, state in self.optimizer.state.items():
+            for name, value in state.items():
+                if value.shape == parameter.shape:
+                    state[name] = torch.empty_like(parameter).copy_(value)
+        if checkpoint.scaler:
+            self.scaler.load_state_dict(checkpoint.scaler)
+
+    def _rng(self, *key: int) -> np.random.Generator:
+        return np.random.default_rng([self._method.recipe.seed, *key])
+
+    def take(self, step: int) -> dict[str, float]:
+        """The loss terms, or nothing if the step was dropped because it was not finite."""
+        rng = self._rng(_AUGMENTING, step)
+        torch.manual_seed(int(rng.integers(2**63)))
+        share = self._phase.schedule((step - self._span.start + 0.5) / len(self._span))
+        for group in self.optimizer.param_groups:
+            group["lr"] = group["full_rate"] * share
+        batches = {
+            name: stream.load(next(self._rows[name]), rng, self._device)
+            for name, stream in self._phase.streams.items()
+        }
+
+        terms = self._method.losses(batches)
+        self._method.zero_grad()
+        stacked = torch.stack(list(terms.values()))
+        self.scaler.scale(stacked.sum()).backward()
+        self.scaler.unscale_(self.optimizer)
+        gradients = [each.grad for each in self._method.parameters() if each.grad is not None]
+        *values, gradient = torch.cat([stacked, torch.nn.utils.get_total_norm(gradients)[None]]).tolist()
+        losses = dict(zip(terms, values, strict=True))
+
+        if broken := [name for name, value in (losses | {"gradient": gradient}).items() if not np.isfinite(value)]:
+            self._drop(step, broken[0])
+            losses = {}
+        else:
+            self.scaler.step(self.optimizer)
+            self._method.after_step()
+            self._failures = 0
+        self.scaler.update()
+        return losses
+
+    @property
+    def failing(self) -> bool:
+        return self._failures > 0
+
+    def _drop(self, step: int, term: str) -> None:
+        for layer in self._method.encoder.norm_layers().values():
+            if not all(buffer.isfinite().all() for buffer in layer.buffers()):
+                layer.reset_running_stats()
+        self._failures += 1
+        if self._failures >= min(_PATIENCE, len(self._span)):
+            raise DivergedError(
+                f"Training stopped at step {step + 1}: the term {term!r} was not finite {self._failures} times "
+                "running. The last good checkpoint is kept. Try a lower optimizer.rate, with another --out."
+            )

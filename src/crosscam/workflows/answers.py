@@ -1,0 +1,76 @@
+"""A user's verdicts on pairs of tracks, as the report saves them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from crosscam.core.arrays import Ints
+from crosscam.core.crops import Crops
+from crosscam.core.errors import InputError
+from crosscam.core.links import ANSWER_COLUMNS, ENDS, TrackKey, track_keys
+from crosscam.linking.merging import components
+from crosscam.sources.delimited import read_delimited
+
+_REQUIRED = (*ENDS[0], *ENDS[1], "answer")
+_VERDICTS = {"same": True, "different": False, "unsure": None, "": None}
+_Z = 1.96
+
+
+@dataclass(frozen=True)
+class AnsweredPrecision:
+    """What the answers on randomly drawn links imply, with Wilson's 95% interval."""
+
+    answered: int
+    precision: float
+    low: float
+    high: float
+
+
+def read_answers(path: Path, crops: Crops, forgotten: set[TrackKey]) -> tuple[pa.Table, AnsweredPrecision | None]:
+    if not path.is_file():
+        raise InputError(f"--answers {path} does not exist. Save it from the report, and check the path.")
+    text = read_delimited(path, [*_REQUIRED, "drawn"], _REQUIRED)
+    known, rows, drawn = set(crops.track_keys), [], []
+    for at, line in enumerate(text.lines):
+        row = {name: values[at] or "" for name, values in text.columns.items()}
+        if row["answer"].lower() not in _VERDICTS:
+            raise InputError(f"{path}, row {line}: the answer is {row['answer']!r}. Use same, different or unsure.")
+        keys = [(row[camera], row[track]) for camera, track in ENDS]
+        for key in keys:
+            if key not in known and key not in forgotten:
+                raise InputError(
+                    f"{path}, row {line}: the INDEX has no track {key[1]!r} in camera {key[0]!r}. "
+                    "Use answers from this INDEX's report."
+                )
+        if (same := _VERDICTS[row["answer"].lower()]) is not None and forgotten.isdisjoint(keys):
+            rows.append(row | {"same": same})
+            if row.get("drawn", "random").lower() == "random":
+                drawn.append(same)
+    return pa.Table.from_pylist(rows, ANSWER_COLUMNS), _wilson(sum(drawn), len(drawn)) if drawn else None
+
+
+def _wilson(right: int, total: int) -> AnsweredPrecision:
+    centre = (right + _Z**2 / 2) / (total + _Z**2)
+    reach = _Z * float(np.sqrt(right * (total - right) / total + _Z**2 / 4)) / (total + _Z**2)
+    return AnsweredPrecision(total, right / total, max(0.0, centre - reach), min(1.0, centre + reach))
+
+
+def combine(earlier: pa.Table, later: pa.Table) -> pa.Table:
+    """A later answer on the same pair replaces the earlier."""
+    both = pa.concat_tables([earlier, later])
+    pairs = map(frozenset, zip(*(track_keys(both, end) for end in ENDS), strict=True))
+    return both.take(np.array(list({pair: row for row, pair in enumerate(pairs)}.values()), np.int64))
+
+
+def constraints(answers: pa.Table, crops: Crops, concurrent: Ints) -> tuple[Ints, Ints]:
+    """The pairs of tracks that are one person, and those that are two. Contradictions are refused."""
+    pairs, verdicts = crops.pairs_in(answers), np.array(answers["same"].to_pylist(), bool)
+    same, different = pairs[verdicts], pairs[~verdicts]
+    groups = components(len(crops.first_rows), *same.T)
+    for apart, reason in ((different, "are also answered as different"), (concurrent, "share a frame")):
+        if len(clashes := apart[groups[apart[:, 0]] == groups[apart[:, 1]]]):
+            one, other = ("/".join(crops.track_keys[track]) for track in clashes[0])
+            raise InputError(f"The answers make {one} and {other} one person, but they {reason}. Correct the answers.")
+    return same, different

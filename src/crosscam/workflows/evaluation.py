@@ -1,0 +1,60 @@
+"""`eval`."""
+
+from dataclasses import asdict, dataclass
+from typing import get_args
+
+from crosscam.core.crops import Embeddings
+from crosscam.core.errors import InputError
+from crosscam.core.files import StrPath
+from crosscam.data.pixels import PictureFiles
+from crosscam.inference.embedding import Scope, calibrate, embed, trained_scope
+from crosscam.inference.statistics import CALIBRATION_CROPS
+from crosscam.metrics.ranking import Labels, RankingScores, score_ranking, similarity_chunks
+from crosscam.models.folder import load_model
+from crosscam.models.hardware import choose_device
+from crosscam.sources import read_crops
+
+
+@dataclass(frozen=True)
+class Evaluation(RankingScores):
+    statistics: Scope
+
+
+def evaluate(
+    model: StrPath,
+    data: StrPath,
+    *,
+    statistics: Scope | None = None,
+    calibration_crops: int = CALIBRATION_CROPS,
+    device: str | None = None,
+) -> Evaluation:
+    """Rank DATA's gallery for each of its queries, by appearance alone, and score that against `person`.
+
+    `statistics` follow how the model was trained unless given. They are estimated from up to
+    `calibration_crops` unlabelled crops, of each camera or of the data set.
+    """
+    if statistics not in (None, *get_args(Scope)):
+        raise InputError(f"--statistics is {statistics!r}. Choose from {', '.join(get_args(Scope))}.")
+    if calibration_crops < 2:
+        raise InputError(f"--calibration-crops is {calibration_crops}. A variance needs at least 2.")
+    crops = read_crops(data)
+    crops = crops.take(crops.in_split("query", "gallery"))
+    for split in ("query", "gallery"):
+        if not crops.in_split(split).any():
+            raise InputError(f"{data} has no crop in the split {split!r}. Scoring needs query and gallery rows.")
+    if not crops.has("person"):
+        raise InputError(f"{data} has no column 'person', so there is nothing to score against. Add it.")
+
+    encoder = load_model(model, choose_device(device)).encoder
+    scope = statistics or trained_scope(encoder)
+    pixels = PictureFiles(crops.paths, encoder.options.size)
+    by_camera = calibrate(encoder, pixels, crops.cameras, crops.tracks, scope, calibration_crops)
+    scores = score_embeddings(Embeddings(crops, embed(encoder, pixels, crops.cameras, by_camera)))
+    return Evaluation(**asdict(scores), statistics=scope)
+
+
+def score_embeddings(embeddings: Embeddings) -> RankingScores:
+    crops, vectors = embeddings.crops, embeddings.vectors
+    queries, gallery = crops.in_split("query"), crops.in_split("gallery")
+    labels = (Labels(crops.people[rows], crops.cameras[rows]) for rows in (queries, gallery))
+    return score_ranking(similarity_chunks(vectors[queries], vectors[gallery]), *labels)

@@ -1,0 +1,155 @@
+"""`index`."""
+
+import shutil
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import safetensors.torch
+import torch
+
+from crosscam.core.arrays import members, spread
+from crosscam.core.crops import SPLITS, Crops, Embeddings
+from crosscam.core.errors import InputError
+from crosscam.core.files import Change, StrPath, changing, owning, refusing_damage
+from crosscam.core.links import TrackKey
+from crosscam.core.pictures import read_picture, to_jpeg
+from crosscam.core.progress import progress
+from crosscam.data.pixels import PictureFiles
+from crosscam.inference.embedding import calibrate, embed_rows, trained_scope
+from crosscam.inference.statistics import Statistics
+from crosscam.models import folder as model_folder
+from crosscam.models.folder import Model, load_model, serialise
+from crosscam.models.hardware import choose_device
+from crosscam.retrieval import store
+from crosscam.retrieval.arrivals import sort_arrivals
+from crosscam.retrieval.store import Index, Manifest, statistics_file
+from crosscam.sources import read_crops
+from crosscam.training.loop import METRICS
+
+_PART_CROPS = 20_000
+_THUMBNAILS_PER_TRACK = 3
+_THUMBNAIL_SIZE = (64, 128)
+
+
+@dataclass(frozen=True)
+class Indexing:
+    index: Path
+    #: Crops of this call.
+    added: int
+    already_held: int
+    forgotten: int
+    #: Cameras whose statistics were estimated in this call.
+    calibrated: list[str]
+    #: What the INDEX now holds.
+    crops: int
+    tracks: int
+
+
+def index(
+    model: StrPath,
+    data: StrPath,
+    out: StrPath,
+    *,
+    split: str | None = None,
+    recalibrate: bool = False,
+    device: str | None = None,
+) -> Indexing:
+    """Embed DATA's crops into the INDEX at `out`, which is made or added to.
+
+    A camera's statistics are estimated when it first arrives, then frozen. `recalibrate` estimates all
+    anew, and embeds every crop again.
+    """
+    crops = read_crops(data)
+    if split is not None:
+        if not (rows := crops.in_split(split)).any():
+            held = [name for name in SPLITS if crops.in_split(name).any()]
+            raise InputError(f"{data} has no crop in the split {split!r}. Choose from {', '.join(held)}.")
+        crops = crops.take(rows)
+    return index_crops(Path(model), crops, Path(out), choose_device(device), recalibrate)
+
+
+def index_crops(
+    model_path: Path,
+    crops: Crops,
+    folder: Path,
+    device: torch.device,
+    recalibrate: bool | Collection[str] = False,
+    change_model: bool = False,
+) -> Indexing:
+    """`recalibrate` may name some cameras. With `change_model`, another model embeds everything again."""
+    model = load_model(model_path, device)
+    with owning(folder, "INDEX", store.MANIFEST), changing(folder) as change:
+        exists = (folder / store.MANIFEST).exists()
+        held = Index.open(folder) if exists else Index(folder, Manifest(model="", cameras={}, parts=[]))
+        if held.manifest.model != model.digest:
+            if exists and not change_model:
+                raise InputError(
+                    f"{folder} was made with another model, whose vectors cannot be compared with those of "
+                    f"{model_path}. Use {folder / store.MODEL} as the MODEL, or choose another --out."
+                )
+            _copy_model(model_path, change)
+            held.manifest.model, recalibrate = model.digest, True
+        redone = set(held.manifest.cameras if recalibrate is True else recalibrate or ())
+        arrivals = sort_arrivals(held, crops, redone)
+        held.rewrite(
+            change,
+            store.CROPS,
+            lambda part: ~np.isin(part["camera"].to_pylist(), sorted(redone)),
+            arrivals.to_embed.table.schema,
+        )
+        calibrated = _embed(model, arrivals.to_embed, held, change, redone)
+        _add_thumbnails(arrivals.to_embed, arrivals.new_tracks, held, change)
+        held.save(change)
+    counts = (arrivals.added, arrivals.already_held, arrivals.forgotten)
+    return Indexing(folder, *counts, calibrated, arrivals.crops, arrivals.tracks)
+
+
+def _copy_model(model: Path, change: Change) -> None:
+    for name in (model_folder.MANIFEST, model_folder.WEIGHTS, METRICS):
+        change.delete(f"{store.MODEL}/{name}")
+        if (model / name).exists():
+            shutil.copyfile(model / name, change.put(f"{store.MODEL}/{name}"))
+
+
+def frozen_statistics(held: Index, camera: str) -> Statistics:
+    path = held.folder / statistics_file(camera)
+    with refusing_damage(path):
+        return safetensors.torch.load(path.read_bytes())
+
+
+def _embed(model: Model, crops: Crops, held: Index, change: Change, redone: set[str]) -> list[str]:
+    encoder, calibrated = model.encoder, []
+    pixels = PictureFiles(crops.paths, encoder.options.size)
+    with progress("Embedding", len(crops)) as advance:
+        for camera, rows in zip(crops.camera_names, members(crops.cameras), strict=True):
+            if camera in held.manifest.cameras and camera not in redone:
+                statistics = frozen_statistics(held, camera)
+            else:
+                own = crops.take(rows)
+                files = PictureFiles(own.paths, encoder.options.size)
+                (statistics,) = calibrate(encoder, files, own.cameras, own.tracks, trained_scope(encoder))
+                change.put(statistics_file(camera)).write_bytes(serialise(statistics))
+                held.manifest.cameras[camera] = len(own.first_rows)
+                calibrated.append(camera)
+            for part in np.array_split(rows, -(-len(rows) // _PART_CROPS)):
+                held.add_crops(change, Embeddings(crops.take(part), embed_rows(encoder, pixels, part, statistics, advance)))
+    return calibrated
+
+
+def _add_thumbnails(crops: Crops, wanted: set[TrackKey], held: Index, change: Change) -> None:
+    times = crops.numbers("time")
+    chosen = [
+        (key, crops.paths[row])
+        for key, rows in zip(crops.track_keys, members(crops.tracks), strict=True)
+        if key in wanted
+        for row in rows[np.argsort(times[rows], kind="stable")][spread(len(rows), _THUMBNAILS_PER_TRACK)]
+    ]
+    for start in range(0, len(chosen), _PART_CROPS):
+        part = [
+            {"camera": camera, "track": track, "jpeg": to_jpeg(read_picture(path).resize(_THUMBNAIL_SIZE), 80)}
+            for (camera, track), path in chosen[start : start + _PART_CROPS]
+        ]
+        held.add_part(change, store.THUMBNAILS, pa.Table.from_pylist(part, store.THUMBNAIL_COLUMNS))

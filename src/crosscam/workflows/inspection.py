@@ -1,0 +1,45 @@
+"""`inspect`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crosscam.core.crops import SPLITS
+from crosscam.core.files import StrPath
+from crosscam.sources import read_crops
+from crosscam.sources.problems import find_problems
+
+
+@dataclass(frozen=True)
+class CameraSummary:
+    camera: str
+    crops: int
+    tracks: int
+
+
+@dataclass(frozen=True)
+class Inspection:
+    crops: int
+    cameras: int
+    tracks: int
+    #: 0 where the data names no people.
+    people: int
+    #: Crops in each split that has any.
+    splits: dict[str, int]
+    per_camera: list[CameraSummary]
+    problems: list[str]
+
+
+def inspect(data: StrPath) -> Inspection:
+    """Count what DATA holds, and list its problems."""
+    crops = read_crops(data)
+    sizes, tracks = np.bincount(crops.cameras).tolist(), np.bincount(crops.cameras[crops.first_rows]).tolist()
+    return Inspection(
+        crops=len(crops),
+        cameras=len(crops.camera_names),
+        tracks=len(crops.first_rows),
+        people=int(crops.people.max()) + 1,
+        splits={split: count for split in SPLITS if (count := int(crops.in_split(split).sum()))},
+        per_camera=list(map(CameraSummary, crops.camera_names, sizes, tracks)),
+        problems=find_problems(crops),
+    )
