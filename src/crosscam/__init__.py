@@ -14,9 +14,15 @@ if TYPE_CHECKING:
     from crosscam.training.method import Phase as Phase
     from crosscam.workflows.demonstration import demo as demo
     from crosscam.workflows.evaluation import evaluate as evaluate
+    from crosscam.workflows.forgetting import forget as forget
     from crosscam.workflows.indexing import index as index
+    from crosscam.workflows.ingestion import ingest as ingest
     from crosscam.workflows.inspection import inspect as inspect
     from crosscam.workflows.linking import link as link
+    from crosscam.workflows.reporting import report as report
+    from crosscam.workflows.running import run as run
+    from crosscam.workflows.searching import Searcher as Searcher
+    from crosscam.workflows.searching import search as search
     from crosscam.workflows.training import train as train
 
 _HOMES = {
@@ -24,12 +30,18 @@ _HOMES = {
     "InputError": "core.errors",
     "Method": "training.method",
     "Phase": "training.method",
+    "Searcher": "workflows.searching",
     "demo": "workflows.demonstration",
     "evaluate": "workflows.evaluation",
     "fit": "training.loop",
+    "forget": "workflows.forgetting",
     "index": "workflows.indexing",
+    "ingest": "workflows.ingestion",
     "inspect": "workflows.inspection",
     "link": "workflows.linking",
+    "report": "workflows.reporting",
+    "run": "workflows.running",
+    "search": "workflows.searching",
     "train": "workflows.training",
 }
 

@@ -22,7 +22,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _fail(f"{str(error).strip()} See --help.", 2)
     except CrosscamError as error:
         _fail(str(error), 2 if isinstance(error, InputError) else 1)
-    except (PermissionError, FileExistsError, FileNotFoundError, IsADirectoryError, NotADirectoryError) as error:
+    except (
+        PermissionError,
+        FileExistsError,
+        FileNotFoundError,
+        IsADirectoryError,
+        NotADirectoryError,
+    ) as error:
         _fail(f"Cannot use {error.filename}: {error.strerror}. Check the path and its permissions.", 2)
     except OSError as error:
         _fail(f"{error}. Finished work is kept: mend this and run the command again.", 1)

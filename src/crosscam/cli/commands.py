@@ -17,7 +17,9 @@ app = App(
     default_parameter=Parameter(negative=(), show_default=False),
 )
 
-Device = Annotated[str | None, Parameter(help="Such as cpu, cuda or cuda:1. By default, the best one present.")]
+Device = Annotated[
+    str | None, Parameter(help="Such as cpu, cuda or cuda:1. By default, the best one present.")
+]
 Json = Annotated[bool, Parameter(help="Print one JSON value, and nothing else.")]
 
 
@@ -29,6 +31,55 @@ def demo(*, out: Path = Path("crosscam-demo"), device: Device = None) -> None:
         out: The folder to fill. By default, crosscam-demo.
     """
     printing.demonstration(crosscam.demo(out, device=device))
+
+
+@app.command(sort_key=1)
+def run(
+    source: Path,
+    /,
+    *,
+    out: Path,
+    minutes: float | None = None,
+    model: Path | None = None,
+    retrain: bool = False,
+    recipe: str = "default",
+    device: Device = None,
+) -> None:
+    """From clips to journeys: ingest, train, index, link and report. Run it again when clips arrive.
+
+    Args:
+        source: FOOTAGE (a folder of clips, with or without tracks) or DATA.
+        out: The folder for the site's crops, model, index, links.csv and report.html.
+        minutes: Fit training into this time.
+        model: Use this MODEL, and skip training.
+        retrain: Learn anew from everything so far. Ids, answers and what was forgotten carry over.
+        recipe: default (for a CPU), large (for a GPU), or a TOML file.
+    """
+    result = crosscam.run(
+        source, out, minutes=minutes, model=model, retrain=retrain, recipe=recipe, device=device
+    )
+    printing.run(result)
+    _fail_on(result.failures)
+
+
+@app.command(sort_key=2)
+def ingest(footage: Path, /, *, out: Path, device: Device = None) -> None:
+    """Cut crops from clips and their tracks. Clips that were cut before are skipped.
+
+    Args:
+        footage: A folder of <camera>.mp4, of <camera>/<clip>.mp4, or of MOTChallenge sequences.
+        out: The DATA folder to write or add to.
+    """
+    result = crosscam.ingest(footage, out, device=device)
+    printing.ingestion(result)
+    _fail_on(result.failures)
+
+
+def _fail_on(failures: list[str]) -> None:
+    if failures:
+        raise InputError(
+            "\n  ".join(["These clips were not read. The work on the others is kept.", *failures])
+        )
 
 
 @app.command(sort_key=3)
@@ -114,13 +165,22 @@ def evaluate(
         statistics: Each camera's, the data set's (AdaBN), or the model's. By default, as it was trained.
         calibration_crops: How many unlabelled crops to estimate statistics from. By default, 640.
     """
-    result = crosscam.evaluate(model, data, statistics=statistics, calibration_crops=calibration_crops, device=device)
+    result = crosscam.evaluate(
+        model, data, statistics=statistics, calibration_crops=calibration_crops, device=device
+    )
     (printing.as_json if json else printing.evaluation)(result)
 
 
 @app.command(sort_key=6)
 def index(
-    model: Path, data: Path, /, *, out: Path, split: str | None = None, recalibrate: bool = False, device: Device = None
+    model: Path,
+    data: Path,
+    /,
+    *,
+    out: Path,
+    split: str | None = None,
+    recalibrate: bool = False,
+    device: Device = None,
 ) -> None:
     """Embed DATA's crops into an INDEX, new or existing.
 
@@ -156,5 +216,53 @@ def link(
         window_hours: Dated tracks further apart than this are not compared. By default, 24.
         answers: Verdicts saved from the report, to obey from now on.
     """
-    result = crosscam.link(index, out, precision=precision, time=not no_time, window_hours=window_hours, answers=answers)
+    result = crosscam.link(
+        index, out, precision=precision, time=not no_time, window_hours=window_hours, answers=answers
+    )
     (printing.linking_json if json else printing.linking)(result)
+
+
+@app.command(sort_key=8)
+def search(
+    index: Path,
+    /,
+    *images: Path,
+    taken_by: str | None = None,
+    top: int = 10,
+    device: Device = None,
+    json: Json = False,
+) -> None:
+    """Find the person in one or more pictures among an INDEX's tracks.
+
+    Args:
+        index: The folder that index wrote.
+        images: Pictures of one person, each cropped to them.
+        taken_by: The INDEX's camera that took the pictures, if one did.
+        top: How many tracks to list. By default, 10.
+    """
+    result = crosscam.search(index, images, taken_by=taken_by, top=top, device=device)
+    (printing.as_json if json else printing.search)(result)
+
+
+@app.command(sort_key=9)
+def report(index: Path, /, *, out: Path, since: str | None = None) -> None:
+    """Write an INDEX's journeys as one HTML file, which works offline.
+
+    Args:
+        index: An INDEX that has been linked.
+        out: The file to write.
+        since: Leave out tracks that ended before this date, such as 2026-01-31T08:00.
+    """
+    printing.report(crosscam.report(index, out, since=since))
+
+
+@app.command(sort_key=10)
+def forget(index: Path, /, *, identity: int | None = None, before: str | None = None) -> None:
+    """Remove an identity, or all that is older than a date, from an INDEX for good.
+
+    Args:
+        index: The folder that index wrote.
+        identity: An id from the latest links.
+        before: Remove every track that began before this date, such as 2026-01-31.
+    """
+    printing.forgetting(crosscam.forget(index, identity=identity, before=before))

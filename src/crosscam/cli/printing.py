@@ -10,9 +10,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from crosscam.workflows.demonstration import Demonstration
     from crosscam.workflows.evaluation import Evaluation
+    from crosscam.workflows.forgetting import Forgetting
     from crosscam.workflows.indexing import Indexing
+    from crosscam.workflows.ingestion import Ingestion
     from crosscam.workflows.inspection import Inspection
     from crosscam.workflows.linking import Linking
+    from crosscam.workflows.reporting import Report
+    from crosscam.workflows.running import Run
+    from crosscam.workflows.searching import Search
     from crosscam.workflows.training import Training
 
 _ROUNDS_SHOWN = 10
@@ -37,7 +42,9 @@ def inspection(result: Inspection) -> None:
     people = f", {result.people:,} people" if result.people else ""
     print(f"{result.crops:,} crops, {result.cameras} cameras, {result.tracks:,} tracks{people}")
     print(", ".join(f"{split} {count:,}" for split, count in result.splits.items()))
-    _table(("camera", "crops", "tracks"), [(each.camera, each.crops, each.tracks) for each in result.per_camera])
+    _table(
+        ("camera", "crops", "tracks"), [(each.camera, each.crops, each.tracks) for each in result.per_camera]
+    )
     for problem in result.problems:
         print(f"Problem: {problem}")
 
@@ -62,7 +69,9 @@ def evaluation(result: Evaluation) -> None:
 
 
 def indexing(result: Indexing) -> None:
-    print(f"Added {result.added:,} crops; skipped {result.already_held:,} held and {result.forgotten:,} forgotten.")
+    print(
+        f"Added {result.added:,} crops; skipped {result.already_held:,} held and {result.forgotten:,} forgotten."
+    )
     if result.calibrated:
         print(f"Estimated statistics for {', '.join(result.calibrated)}.")
     print(f"{result.index} holds {result.crops:,} crops in {result.tracks:,} tracks.")
@@ -81,7 +90,9 @@ def linking(result: Linking) -> None:
             f"(95% interval {said.low:.3f} to {said.high:.3f})."
         )
     if truth := result.truth:
-        print(f"True precision {_share(truth.precision)}, recall {_share(truth.recall)}, IDF1 {truth.idf1:.3f}.")
+        print(
+            f"True precision {_share(truth.precision)}, recall {_share(truth.recall)}, IDF1 {truth.idf1:.3f}."
+        )
 
 
 def linking_json(result: Linking) -> None:
@@ -94,4 +105,61 @@ def linking_json(result: Linking) -> None:
 def demonstration(result: Demonstration) -> None:
     _scores({"before training": result.before, "after training": result.after})
     linking(result.linking)
-    print(f"These people are synthetic: the scores show that crosscam runs, not how accurate it is. See {result.folder}")
+    print("These people are synthetic: the scores show that crosscam runs, not how accurate it is.")
+    print(f"Open {result.report} to see their journeys.")
+
+
+def ingestion(result: Ingestion) -> None:
+    for folder, clip in result.new.items():
+        print(
+            f"{clip.camera}, clip {clip.clip}: {clip.tracks:,} tracks, {clip.crops:,} crops. See {folder / 'sheet.jpg'}"
+        )
+        if clip.detected:
+            print(f"  Detected tracks: {folder / 'tracks.txt'}")
+        if clip.skipped:
+            print(
+                "  Boxes passed over: "
+                + ", ".join(f"{count:,} {reason}" for reason, count in clip.skipped.items())
+            )
+        for note in clip.notes:
+            print(f"  {note}")
+    print(
+        f"{result.data} holds {result.crops:,} crops in {result.tracks:,} tracks, from {result.clips:,} clips."
+    )
+    for note in result.notes:
+        print(note)
+
+
+def run(result: Run) -> None:
+    if result.ingestion:
+        ingestion(result.ingestion)
+    if result.training and result.training.steps:
+        training(result.training)
+    indexing(result.indexing)
+    linking(result.linking)
+    for note in result.notes:
+        print(note)
+    print(f"Wrote {result.links} and {result.report}")
+
+
+def search(result: Search) -> None:
+    if not result.matched:
+        print("Nobody matches." + (" The nearest tracks are probably other people:" if result.hits else ""))
+    names = ("camera", "track", "identity", "confidence", "start", "end")
+    if rows := [
+        ["-" if (value := getattr(hit, name)) is None else value for name in names] for hit in result.hits
+    ]:
+        _table(names, rows)
+
+
+def report(result: Report) -> None:
+    print(f"Wrote {result.path}: {result.identities:,} identities in {result.tracks:,} tracks.")
+
+
+def forgetting(result: Forgetting) -> None:
+    print(f"Forgot {result.tracks:,} tracks: {result.vectors:,} vectors, with their thumbnails and links.")
+    if result.crop_files:
+        print(f"Deleted {result.crop_files:,} crops that run had cut.")
+    if result.undated_tracks:
+        print(f"Kept {result.undated_tracks:,} tracks that have no date.")
+    print("Not touched:", *result.untouched, sep="\n  ")

@@ -1,5 +1,6 @@
 """A set of crops, and their vectors."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -22,17 +23,21 @@ COLUMNS = pa.schema(
         "person": pa.string(),
         "split": pa.string(),
         "time": pa.float64(),
-        "clock": pa.string(),
         "clip": pa.string(),
         "frame": pa.int64(),
         "source_track": pa.string(),
+        # The rest are crosscam's own, and never read from a user's table.
+        "clock": pa.string(),
         "first_frame": pa.int64(),
         "last_frame": pa.int64(),
         "track_start": pa.float64(),
         "track_end": pa.float64(),
+        "clip_id": pa.string(),
+        "cut_id": pa.string(),
         "content": pa.string(),
     }
 )
+OWN_COLUMNS = (*COLUMNS.names[COLUMNS.names.index("clock") :], "embedding")
 
 
 def encode(column: pa.ChunkedArray) -> tuple[Ints, list[str]]:
@@ -86,6 +91,9 @@ class Crops:
         """Which rows lie in these splits. A row without a split trains."""
         return np.asarray(pc.is_in(self.column("split").fill_null("train"), pa.array(names)))
 
+    def in_tracks(self, keys: Container[TrackKey]) -> Bools:
+        return np.array([key in keys for key in self.track_keys], bool)[self.tracks]
+
     def anonymous(self) -> "Crops":
         """Without the person, or any of the user's own columns, which might stand for the person."""
         kept = [name for name in self.table.column_names if name in COLUMNS.names and name != "person"]
@@ -125,7 +133,9 @@ class Crops:
     def pairs_in(self, table: pa.Table) -> Ints:
         """(rows, 2): the numbers of the two tracks that each row names, with -1 for one that is not here."""
         numbers = {key: number for number, key in enumerate(self.track_keys)}
-        return np.array([[numbers.get(key, -1) for key in track_keys(table, end)] for end in ENDS], np.int64).T
+        return np.array(
+            [[numbers.get(key, -1) for key in track_keys(table, end)] for end in ENDS], np.int64
+        ).T
 
     @cached_property
     def people(self) -> Ints:

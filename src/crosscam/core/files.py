@@ -14,7 +14,11 @@ from crosscam.core.errors import InputError
 
 StrPath = str | os.PathLike[str]
 
+#: The log that training writes into a MODEL, and that the report draws.
+METRICS = "metrics.jsonl"
+
 _PENDING = ".pending"
+_LOCK = ".crosscam.lock"
 _COMMIT = ".commit.json"
 
 
@@ -24,11 +28,17 @@ def visible(folder: Path) -> list[Path]:
     return [folder / name for name in names if not name.startswith((".", "__MACOSX", "@eaDir"))]
 
 
-def read_text(path: Path) -> str:
+def text_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """A user's text file, a line at a time, each with its number."""
     try:
-        return path.read_text(encoding="utf-8-sig")
+        with path.open(encoding="utf-8-sig") as file:
+            yield from enumerate(file, 1)
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8 (in Excel, 'CSV UTF-8').") from None
+
+
+def read_text(path: Path) -> str:
+    return "".join(line for _, line in text_lines(path))
 
 
 def _flush(path: Path) -> None:
@@ -79,6 +89,11 @@ def refusing_damage(path: Path) -> Iterator[None]:
         raise InputError(f"{path} is damaged ({error}). Restore it from a copy, or make it again.") from error
 
 
+def is_output(folder: Path) -> bool:
+    """Whether crosscam wrote this folder, so that a search for input passes over it."""
+    return any((folder / name).exists() for name in ("run.json", "data.json", "index.json", "model.json"))
+
+
 @contextmanager
 def owning(folder: Path, kind: str, *markers: str) -> Iterator[None]:
     """Be the only writer of a folder that is new, empty, or marked as ours by one of the named files."""
@@ -88,7 +103,7 @@ def owning(folder: Path, kind: str, *markers: str) -> Iterator[None]:
     if not created and visible(folder) and not any((folder / name).exists() for name in (*markers, _COMMIT)):
         raise InputError(f"{folder} holds other files and is not a {kind}. Choose a new or empty folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock", timeout=0, is_singleton=True)
+    lock = FileLock(folder / _LOCK, timeout=0, is_singleton=True)
     try:
         lock.acquire()
     except Timeout:
@@ -140,7 +155,7 @@ def changing(folder: Path) -> Iterator[Change]:
 def recover(folder: Path) -> None:
     """Before reading a folder, finish a change that a killed writer committed."""
     if (folder / _COMMIT).exists():
-        with FileLock(folder / ".lock", timeout=0, is_singleton=True).acquire(timeout=-1):
+        with FileLock(folder / _LOCK, timeout=0, is_singleton=True).acquire(timeout=-1):
             _finish_commit(folder)
 
 

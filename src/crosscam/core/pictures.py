@@ -26,7 +26,11 @@ def read_picture(path: str | Path) -> Image.Image:
 def content_digest(path: str) -> str:
     """Names a picture by its bytes, wherever its file lies."""
     with _naming(path), open(path, "rb") as file:  # noqa: PTH123 - Path is slow in bulk
-        return hashlib.sha256(file.read()).hexdigest()[:32]
+        return digest_of(file.read())
+
+
+def digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]
 
 
 def to_jpeg(picture: Image.Image, quality: int) -> bytes:

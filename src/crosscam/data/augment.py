@@ -8,17 +8,21 @@ from crosscam.core.pictures import NEUTRAL
 from crosscam.recipes.options import AugmentOptions
 
 
-def augment(pixels: torch.Tensor, options: AugmentOptions, rng: np.random.Generator) -> torch.Tensor:
+def augment(
+    pixels: torch.Tensor, options: AugmentOptions, rng: np.random.Generator, strength: float = 1.0
+) -> torch.Tensor:
     """Flip, shift and erase (crops, height, width, 3) uint8 pixels, as one look-up of source pixels."""
     count, height, width, _ = pixels.shape
-    reach = round(options.shift * width)
+    reach = round(options.shift * width * strength**0.5)
     rows = np.arange(height) + rng.integers(-reach, reach + 1, (count, 1))
     columns = np.arange(width) + rng.integers(-reach, reach + 1, (count, 1))
     columns = np.where(rng.random((count, 1)) < options.flip, width - 1 - columns, columns)
-    erased_rows, erased_columns = _erased(count, height, width, options.erase, rng)
+    erased_rows, erased_columns = _erased(count, height, width, options.erase * strength, rng)
 
     def grid(down: Ints | Bools, across: Ints | Bools) -> tuple[torch.Tensor, torch.Tensor]:
-        return torch.from_numpy(down[:, :, None]).to(pixels.device), torch.from_numpy(across[:, None]).to(pixels.device)
+        return torch.from_numpy(down[:, :, None]).to(pixels.device), torch.from_numpy(across[:, None]).to(
+            pixels.device
+        )
 
     sources = torch.add(*grid((np.arange(count)[:, None] * height + rows) * width, columns))
     outside = torch.logical_or(*grid((rows < 0) | (rows >= height), (columns < 0) | (columns >= width)))
@@ -27,7 +31,9 @@ def augment(pixels: torch.Tensor, options: AugmentOptions, rng: np.random.Genera
     return palette.index_select(0, sources.masked_fill_(blank, len(palette) - 1).flatten()).view(pixels.shape)
 
 
-def _erased(count: int, height: int, width: int, chance: float, rng: np.random.Generator) -> tuple[Bools, Bools]:
+def _erased(
+    count: int, height: int, width: int, chance: float, rng: np.random.Generator
+) -> tuple[Bools, Bools]:
     """The rows and the columns of each crop's rectangle (random erasing, Zhong et al., 2017)."""
     area = rng.uniform(0.02, 0.3, (count, 1)) * height * width * (rng.random((count, 1)) < chance)
     aspect = np.exp(rng.uniform(-1.2, 1.2, (count, 1)))

@@ -54,6 +54,8 @@ class Stream:
     sampler: Sampler
     augment: AugmentOptions
 
-    def load(self, rows: Ints, rng: np.random.Generator, device: torch.device) -> Batch:
-        pixels = augment(self.crops.pixels.read(rows).to(device), self.augment, rng)
+    def load(self, rows: Ints, step: int, rng: np.random.Generator, device: torch.device) -> Batch:
+        epoch, ramp = step * self.sampler.batch_size / len(self.crops), self.augment.ramp_epochs
+        strength = min(1.0, (epoch + 1) / (ramp + 1))
+        pixels = augment(self.crops.pixels.read(rows).to(device), self.augment, rng, strength)
         return Batch(pixels, rows, self.crops.cameras[rows], self.crops.tracks[rows])

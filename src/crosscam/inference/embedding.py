@@ -10,7 +10,12 @@ from crosscam.core.arrays import Floats, Ints, members
 from crosscam.core.progress import progress
 from crosscam.data.pixels import PixelSource
 from crosscam.inference.folding import fold
-from crosscam.inference.statistics import CALIBRATION_CROPS, Statistics, estimate_statistics, stored_statistics
+from crosscam.inference.statistics import (
+    CALIBRATION_CROPS,
+    Statistics,
+    estimate_statistics,
+    stored_statistics,
+)
 from crosscam.models.encoder import Encoder
 
 #: Each camera's own statistics, those of all the given crops (AdaBN), or those kept from training.
@@ -33,45 +38,47 @@ def calibrate(
     tracks: Ints,
     scope: Scope,
     crops: int = CALIBRATION_CROPS,
+    prior_tracks: float | None = None,
 ) -> list[Statistics]:
-    """The statistics to use for each camera."""
+    """The statistics to use for each camera. `prior_tracks` overrides the encoder's."""
     rows_of = members(cameras)
+    prior = encoder.options.prior_tracks if prior_tracks is None else prior_tracks
 
-    def estimate(rows: Ints, count: int) -> Statistics:
-        prior_tracks = encoder.options.prior_tracks
-        return estimate_statistics(encoder, pixels, rows, tracks[rows], prior_tracks=prior_tracks, crops=count)
+    def estimate(rows: Ints) -> Statistics:
+        return estimate_statistics(encoder, pixels, rows, tracks[rows], prior_tracks=prior, crops=crops)
 
     if scope == "camera":
-        return [estimate(rows, crops) for rows in rows_of]
-    shared = estimate(np.arange(len(cameras)), crops) if scope == "dataset" else stored_statistics(encoder)
+        return [estimate(rows) for rows in rows_of]
+    shared = estimate(np.arange(len(cameras))) if scope == "dataset" else stored_statistics(encoder)
     return [shared] * len(rows_of)
 
 
 @torch.no_grad()
 def features(
-    encoder: Encoder, pixels: PixelSource, rows: Ints, statistics: Statistics, mirror: bool = False
+    network: Encoder, pixels: PixelSource, rows: Ints, mirror: bool = False
 ) -> Iterator[torch.Tensor]:
-    """The encoder's outputs for `rows`, a bounded number at a time."""
-    network = fold(encoder, statistics)
-    height, width = encoder.options.size
-    size = max(1, (_CPU_BATCH_PIXELS if encoder.device.type == "cpu" else _GPU_BATCH_PIXELS) // (height * width))
+    """A folded encoder's outputs for `rows`, a bounded number at a time."""
+    height, width = network.options.size
+    size = max(
+        1, (_CPU_BATCH_PIXELS if network.device.type == "cpu" else _GPU_BATCH_PIXELS) // (height * width)
+    )
     for start in range(0, len(rows), size * _DECODED_BATCHES):
         chunk = rows[start : start + size * _DECODED_BATCHES]
-        batches = pixels.read(chunk).to(encoder.device).split(size)
+        batches = pixels.read(chunk).to(network.device).split(size)
         outputs = [network(batch) + network(batch.flip(2)) if mirror else network(batch) for batch in batches]
         yield torch.cat(outputs)
 
 
 def embed_rows(
-    encoder: Encoder,
+    network: Encoder,
     pixels: PixelSource,
     rows: Ints,
-    statistics: Statistics,
     advance: Callable[[int], None] = lambda _: None,
+    mirror: bool = True,
 ) -> Floats:
-    """(rows, width): unit vectors, under one set of statistics."""
+    """(rows, width): unit vectors, from a folded encoder. Mirroring, if the encoder asks for it, can be refused."""
     vectors = []
-    for outputs in features(encoder, pixels, rows, statistics, encoder.options.mirror):
+    for outputs in features(network, pixels, rows, mirror and network.options.mirror):
         vectors.append(torch.nn.functional.normalize(outputs).cpu().numpy())
         advance(len(outputs))
     return np.concatenate(vectors)
@@ -82,5 +89,5 @@ def embed(encoder: Encoder, pixels: PixelSource, cameras: Ints, statistics: Sequ
     vectors = np.empty((len(cameras), encoder.width), np.float32)
     with progress("Embedding", len(cameras)) as advance:
         for rows, own in zip(members(cameras), statistics, strict=True):
-            vectors[rows] = embed_rows(encoder, pixels, rows, own, advance)
+            vectors[rows] = embed_rows(fold(encoder, own), pixels, rows, advance)
     return vectors

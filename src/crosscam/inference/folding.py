@@ -2,7 +2,6 @@
 
 import copy
 
-import torch
 from timm.layers import BatchNormAct2d
 from torch import fx, nn
 from torch.nn.utils import fuse_conv_bn_eval

@@ -1,14 +1,18 @@
 """A camera's normalisation statistics, estimated from its unlabelled crops (CBN, section 3.3)."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import numpy as np
+import safetensors.torch
 import torch
 from torch.nn import functional
 
 from crosscam.core.arrays import Ints, rank_within
+from crosscam.core.files import refusing_damage
 from crosscam.data.pixels import PixelSource
 from crosscam.models.encoder import BatchNorm, Encoder
 
@@ -29,6 +33,20 @@ def set_statistics(encoder: Encoder, statistics: Statistics) -> None:
     for name, layer in encoder.norm_layers().items():
         for buffer, values in zip(_buffers(layer), statistics[name], strict=True):
             buffer.copy_(values)
+
+
+def load_statistics(path: Path) -> Statistics:
+    with refusing_damage(path):
+        return safetensors.torch.load(path.read_bytes())
+
+
+def typical_statistics(cameras: Sequence[Statistics]) -> Statistics:
+    """For a picture from an unknown camera: those of an even mixture of the known ones."""
+    typical = {}
+    for name in cameras[0]:
+        means, variances = torch.stack([camera[name] for camera in cameras], dim=1)
+        typical[name] = torch.stack([means.mean(0), variances.mean(0) + means.var(0, correction=0)])
+    return typical
 
 
 def _buffers(layer: BatchNorm) -> tuple[torch.Tensor, torch.Tensor]:

@@ -48,10 +48,16 @@ def _surviving(graph: Graph, merges: Merges) -> tuple[Floats, Floats]:
     shares = []
     for done in stages:
         groups = components(len(graph.cameras), merges.first[:done], merges.second[:done])
-        one, other, sizes = groups[graph.first[strangers]], groups[graph.second[strangers]], np.bincount(groups)
+        one, other, sizes = (
+            groups[graph.first[strangers]],
+            groups[graph.second[strangers]],
+            np.bincount(groups),
+        )
         one, other = one[one != other], other[one != other]
         thinned = np.exp(-_THINNING * (1 - (1 / sizes[one] + 1 / sizes[other]) / 2))
         sums = np.bincount(share_a_camera(groups, graph.cameras, one, other), thinned, 2)
         shares.append((sums + 1) / (len(one) + 1))  # With no strangers to go by, assume the worst.
-    apart, sharing = (np.interp(np.arange(len(merges.heights)), stages, each) for each in np.transpose(shares))
+    apart, sharing = (
+        np.interp(np.arange(len(merges.heights)), stages, each) for each in np.transpose(shares)
+    )
     return apart, sharing

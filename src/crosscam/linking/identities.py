@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from crosscam.core.arrays import Bools, Floats, Ints
+from crosscam.core.arrays import Bools, Floats, Ints, members
 from crosscam.core.tracks import Tracks
 from crosscam.linking.appearance import fit_odds
 from crosscam.linking.candidates import find_candidates
@@ -38,12 +38,12 @@ def group_tracks(
     window: float = DAY,
     same: Ints = _NO_PAIRS,
     different: Ints = _NO_PAIRS,
-    least_chance: float = 0.5,
+    least_chances: tuple[float, float] = (0.5, 0.5),
 ) -> Grouping:
     """Link as many pairs as can be while `precision` of them are expected to be right.
 
-    No merge is made whose own probability is under `least_chance`. The (pairs, 2) of tracks in `same` and
-    `different` are obeyed.
+    No merge is made whose own probability is under `least_chances`: the first for groups with no camera in
+    common, the second for the rest. The (pairs, 2) of tracks in `same` and `different` are obeyed.
     """
     if len(tracks) < 2:
         return Grouping(np.arange(len(tracks)), np.ones(len(tracks)), None)
@@ -51,7 +51,7 @@ def group_tracks(
     given = components(len(tracks), *same.T)
     merges = merge(graph, given, _LOWEST_HEIGHT)
     chances = merge_chances(graph, merges)
-    made = chances >= least_chance
+    made = chances >= np.take(least_chances, merges.revisits)
     # Only revisits link tracks inside a camera, so holding each kind to the promise keeps it for both.
     for kind in (merges.revisits, ~merges.revisits):
         made[kind] &= np.cumsum((merges.pairs * (chances - precision))[kind]) >= 0
@@ -67,7 +67,10 @@ def weigh_pairs(vectors: Floats, tracks: Tracks, use_time: bool, window: float, 
     rates, lowest = [], []
     sizes = np.bincount(tracks.cameras)
     pairs_inside = int((sizes * (sizes - 1) // 2).sum())
-    for kind, pairs in ((inside, pairs_inside), (~inside, len(tracks) * (len(tracks) - 1) // 2 - pairs_inside)):
+    for kind, pairs in (
+        (inside, pairs_inside),
+        (~inside, len(tracks) * (len(tracks) - 1) // 2 - pairs_inside),
+    ):
         odds, matches = fit_odds(found.scores[kind])
         log_odds[kind] = odds(found.scores[kind])
         rates.append((matches + 1e-3) / (pairs + 1e-3))
@@ -107,3 +110,13 @@ def _apply(graph: Graph, given: Ints, merges: Merges, chances: Floats, made: Boo
         np.maximum.at(doubt, ends, np.maximum(chances, expit(merges.heights)))
     confidence = np.where(partners > 0, right / np.maximum(partners, 1), 1 - doubt)
     return Grouping(groups, confidence, float(right.sum() / partners.sum()) if partners.any() else None)
+
+
+def group_pairs(groups: Ints) -> Ints:
+    """(pairs, 2): every two tracks in one group."""
+    pairs = [
+        tracks[np.column_stack(np.triu_indices(len(tracks), 1))]
+        for tracks in members(groups)
+        if len(tracks) > 1
+    ]
+    return np.concatenate([_NO_PAIRS, *pairs])

@@ -9,6 +9,7 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 from crosscam.core.arrays import Ints, members
 from crosscam.data.batches import Batch, TrainingCrops
 from crosscam.inference.embedding import calibrate, features, trained_scope
+from crosscam.inference.folding import fold
 from crosscam.linking.cyclic import cyclic_partners, partner_pairs
 from crosscam.losses import multi_label, multi_task
 from crosscam.models.encoder import Encoder
@@ -40,9 +41,18 @@ class Mtml(Method[MtmlOptions]):
     def phases(self) -> list[Phase]:
         """Section 4.1: the rate drops after 40 and 80 of 100 epochs, then after 8 of each round's 15."""
         options, streams, optimizer = self.options, {"crops": self.camera_stream()}, self.recipe.optimizer
-        pretraining = Phase("pre-training", options.pretraining_epochs, streams, optimizer, tenfold_drops(0.4, 0.8))
+        pretraining = Phase(
+            "pre-training", options.pretraining_epochs, streams, optimizer, tenfold_drops(0.4, 0.8)
+        )
         return [pretraining] + [
-            Phase(f"round {number + 1}", options.round_epochs, streams, optimizer, tenfold_drops(8 / 15), rounds=1)
+            Phase(
+                f"round {number + 1}",
+                options.round_epochs,
+                streams,
+                optimizer,
+                tenfold_drops(8 / 15),
+                rounds=1,
+            )
             for number in range(options.rounds)
         ]
 
@@ -70,12 +80,14 @@ class Mtml(Method[MtmlOptions]):
         Returns (tracks, cameras).
         """
         crops, sizes = self.crops, self.crops.tracks_per_camera
-        statistics = calibrate(self.encoder, crops.pixels, crops.cameras, crops.tracks, trained_scope(self.encoder))
+        statistics = calibrate(
+            self.encoder, crops.pixels, crops.cameras, crops.tracks, trained_scope(self.encoder)
+        )
         starts = np.cumsum([0, *sizes[:-1]])
         best = []
         for rows, own in zip(members(crops.cameras), statistics, strict=True):
             rows = rows[np.argsort(crops.tracks[rows], kind="stable")]
-            vectors = torch.cat(list(features(self.encoder, crops.pixels, rows, own)))
+            vectors = torch.cat(list(features(fold(self.encoder, own), crops.pixels, rows)))
             for track in vectors.split(np.unique(crops.tracks[rows], return_counts=True)[1].tolist()):
                 mean = self.heads(track).exp().mean(0)
                 best.append(torch.stack([block.argmax() for block in mean.split(sizes)]))

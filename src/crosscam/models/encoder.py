@@ -1,5 +1,9 @@
 """The network that turns crops into vectors, and camera-based batch norm in training."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
 import numpy as np
 import torch
 from torch import nn
@@ -26,6 +30,8 @@ class Encoder(nn.Module):
         pooled = probe(self.backbone, options.size).shape[1] * options.stripes
         self.width = options.width or pooled
         self.projection = nn.Linear(pooled, self.width, bias=False) if options.width else nn.Identity()
+        for weight in self.projection.parameters():
+            nn.init.orthogonal_(weight)  # It starts by keeping the pretrained network's distances.
         self.neck = nn.BatchNorm1d(self.width)
         self.neck.bias.requires_grad_(False)
         config = getattr(self.backbone, "pretrained_cfg")  # noqa: B009 - timm attaches it untyped
@@ -49,19 +55,37 @@ class Encoder(nn.Module):
         dtype = fast_dtype(self.device)
         with torch.autocast(self.device.type, dtype, enabled=dtype != torch.float32):
             maps = self.backbone(images)[0].float()
-        across = maps.amax(3) if self.options.pooling == "peak" else maps.mean(3)
-        pooled = functional.adaptive_avg_pool1d(across, self.options.stripes).flatten(1)
+        pooled = functional.adaptive_avg_pool1d(maps.mean(3), self.options.stripes).flatten(1)
         features: torch.Tensor = self.neck(self.projection(pooled))
         return features
 
     def forward_batch(self, pixels: torch.Tensor, cameras: Ints) -> tuple[torch.Tensor, Ints]:
         """Features for training, with the positions in the batch that they belong to.
 
-        Under camera norm, each camera's crops go through the stock network by themselves, so that every
-        layer standardises them by that camera's mean and variance (CBN, Eq. 4). A camera's lone crop has
-        no variance, and is left out.
+        Under camera norm, every norm layer standardises each camera's crops by that camera's mean and
+        variance (CBN, Eq. 4). A camera's lone crop has no variance, and is left out.
         """
         if self.options.norm == "batch":
             return self(pixels), np.arange(len(pixels))
         groups = [group for group in members(renumber(cameras)) if len(group) > 1]
-        return torch.cat([self(pixels[group]) for group in groups]), np.concatenate(groups)
+        kept = np.concatenate(groups)
+        with self._normalising_by([len(group) for group in groups]):
+            return self(pixels[kept]), kept
+
+    @contextmanager
+    def _normalising_by(self, sizes: list[int]) -> Iterator[None]:
+        """As if each group went through the network alone, but convolutions are faster on the whole batch."""
+        layers = self.norm_layers().values()
+        for layer in layers:
+            vars(layer)["forward"] = partial(_by_groups, layer.forward, sizes)
+        try:
+            yield
+        finally:
+            for layer in layers:
+                del vars(layer)["forward"]
+
+
+def _by_groups(
+    forward: Callable[[torch.Tensor], torch.Tensor], sizes: list[int], values: torch.Tensor
+) -> torch.Tensor:
+    return torch.cat([forward(group) for group in values.split(sizes)])

@@ -7,13 +7,15 @@ from pathlib import Path
 import safetensors.torch
 import torch
 
-from crosscam.core.files import StrPath, read_manifest, refusing_damage, replacing, write_json
+from crosscam.core.files import METRICS, StrPath, read_manifest, refusing_damage, replacing, write_json
 from crosscam.models.encoder import Encoder
 from crosscam.recipes.options import Recipe
 
 FORMAT = 1
 MANIFEST = "model.json"
 WEIGHTS = "weights.safetensors"
+#: What a copy of a MODEL needs.
+PORTABLE = (MANIFEST, WEIGHTS, METRICS)
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,9 @@ class Model:
 
 
 def serialise(tensors: dict[str, torch.Tensor]) -> bytes:
-    return safetensors.torch.save({name: value.detach().cpu().contiguous() for name, value in tensors.items()})
+    return safetensors.torch.save(
+        {name: value.detach().cpu().contiguous() for name, value in tensors.items()}
+    )
 
 
 def save_model(folder: Path, encoder: Encoder, recipe: Recipe) -> None:

@@ -2,7 +2,15 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+)
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Side = Annotated[int, Field(ge=16, le=2048)]
@@ -26,7 +34,6 @@ class EncoderOptions(Options):
     #: Whether the last stage keeps the resolution of the one before, as in "last stride 1".
     dense_last_stage: bool = False
     stripes: PositiveInt = 1
-    pooling: Literal["average", "peak"] = "average"
     #: The width of a learned projection after pooling; 0 for none.
     width: NonNegativeInt = 0
     #: Whether an embedding is the sum over a crop and its mirror image.
@@ -47,6 +54,8 @@ class AugmentOptions(Options):
     #: The largest shift, as a share of the crop's width.
     shift: Share = 0.08
     erase: Share = 0
+    #: Shifting and erasing grow to their full strength over so many epochs: a crop seen twice needs little.
+    ramp_epochs: NonNegativeFloat = 0
 
 
 class OptimizerOptions(Options):
@@ -57,7 +66,7 @@ class OptimizerOptions(Options):
     momentum: Annotated[float, Field(ge=0, lt=1)] = 0.9
     weight_decay: NonNegativeFloat = 5e-4
     #: Muon's step for convolutions, as a share of each kernel's norm.
-    muon_rate: PositiveFloat = 0.02
+    muon_rate: PositiveFloat = 0.012
 
 
 class MethodOptions(Options):

@@ -1,5 +1,6 @@
 """Which of the crops given to an INDEX are new to it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +20,8 @@ class Arrivals:
     #: The new crops, and all those held for cameras that are being recalibrated.
     to_embed: Crops
     new_tracks: set[TrackKey]
+    #: Held tracks that the given crops replace.
+    stale_tracks: set[TrackKey]
     added: int
     already_held: int
     forgotten: int
@@ -27,17 +30,18 @@ class Arrivals:
     tracks: int
 
 
-def sort_arrivals(index: Index, given: Crops, redone: set[str]) -> Arrivals:
-    contents = [content_digest(path) for path in given.paths]
-    given = given.with_column("content", contents)
+def sort_arrivals(index: Index, given: Crops, redone: Collection[str]) -> Arrivals:
+    if not given.has("content"):
+        given = given.with_column("content", [content_digest(path) for path in given.paths])
     if not given.tracked:
-        given = given.with_column("track", [f"crop-{content[:12]}" for content in contents])
+        given = given.with_column("track", [f"crop-{content[:12]}" for _, content in _names(given)])
     held, forgotten = index.crops(), index.forgotten()
-    held_names = list(zip(track_keys(held.table), held.table["content"].to_pylist(), strict=True))
+    stale = _cut_again(held, given)
+    held = held.take(~held.in_tracks(stale))
+    held_names = _names(held)
 
     first_rows: dict[tuple[TrackKey, str], int] = {}
-    keys = track_keys(given.table)
-    for row, name in enumerate(zip(keys, contents, strict=True)):
+    for row, name in enumerate(_names(given)):
         first_rows.setdefault(name, row)
     known = set(held_names)
     new_rows = [row for name, row in first_rows.items() if name not in known and name[0] not in forgotten]
@@ -45,23 +49,45 @@ def sort_arrivals(index: Index, given: Crops, redone: set[str]) -> Arrivals:
     if held and new:
         _refuse_reused_labels(held, new)
 
-    again = [row for row, ((camera, _), _) in enumerate(held_names) if camera in redone]
+    again = {row: name for row, name in enumerate(held_names) if name[0][0] in redone}
     paths = [
-        given.paths[first_rows[held_names[row]]] if held_names[row] in first_rows else _unchanged(held.paths[row], held_names[row][1])
-        for row in again
+        given.paths[first_rows[name]] if name in first_rows else _unchanged(held.paths[row], name[1])
+        for row, name in again.items()
     ]
-    repeated = held.take(np.array(again, np.int64)).with_column("path", paths)
+    repeated = held.take(np.array(list(again), np.int64)).with_column("path", paths)
     new_tracks = set(new.track_keys) - set(held.track_keys)
-    skipped = sum(key in forgotten for key in keys)
+    skipped = int(given.in_tracks(forgotten).sum())
     return Arrivals(
         to_embed=Crops(concatenate(repeated.table, new.table)),
         new_tracks=new_tracks,
+        stale_tracks=stale,
         added=len(new),
         already_held=len(given) - len(new) - skipped,
         forgotten=skipped,
         crops=len(held) + len(new),
         tracks=len(held.first_rows) + len(new_tracks),
     )
+
+
+def _names(crops: Crops) -> list[tuple[TrackKey, str]]:
+    return list(zip(track_keys(crops.table), crops.table["content"].to_pylist(), strict=True))
+
+
+def _cut_again(held: Crops, given: Crops) -> set[TrackKey]:
+    """The held tracks of clips that `ingest` has since cut from the same frames with other settings."""
+
+    def cuts(crops: Crops) -> list[tuple[str | None, str | None]]:
+        firsts = crops.take(crops.first_rows)
+        return list(
+            zip(firsts.column("clip_id").to_pylist(), firsts.column("cut_id").to_pylist(), strict=True)
+        )
+
+    latest = dict(cuts(given))
+    return {
+        key
+        for key, (clip, cut) in zip(held.track_keys, cuts(held), strict=True)
+        if latest.get(clip, cut) != cut
+    }
 
 
 def _unchanged(path: str, content: str) -> str:

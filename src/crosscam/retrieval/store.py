@@ -1,19 +1,19 @@
 """The INDEX folder. docs/files.md describes its layout."""
 
 import hashlib
-from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from crosscam.core.arrays import Bools, Floats, unit
+from crosscam.core.arrays import Bools, Floats, spread, unit
 from crosscam.core.crops import Crops, Embeddings
 from crosscam.core.errors import InputError
 from crosscam.core.files import Change, inside, read_manifest, recover, refusing_damage, write_json
-from crosscam.core.links import ANSWER_COLUMNS, Links, TrackKey, track_keys
+from crosscam.core.links import ANSWER_COLUMNS, ENDS, Links, TrackKey, track_keys
 from crosscam.core.tracks import sum_by
 
 FORMAT = 1
@@ -36,6 +36,7 @@ class Manifest:
     parts: list[str]
     next_part: int = 1
     next_identity: int = 1
+    forgotten_identities: list[int] = field(default_factory=list)
     format: int = FORMAT
 
 
@@ -74,23 +75,20 @@ class Index:
         empty = Crops.from_columns(path=[], camera=[], track=[], content=[])
         return Crops(pa.concat_tables(parts)) if parts else empty
 
-    def vectors(self) -> Iterator[tuple[slice, Floats]]:
-        """The vectors of those rows of `crops()`, a part at a time."""
-        start = 0
+    def track_vectors(self, crops: Crops, examples: int = 0) -> tuple[Floats, Floats]:
+        """Given `crops()`: each track's mean vector at unit length, and a spread of single crops' vectors."""
+        sums, start = np.zeros((0, 0), np.float32), 0
+        wanted, single = spread(len(crops), examples), []
         for name in self._parts(CROPS):
             column = self._read(name)["embedding"].combine_chunks()
-            yield slice(start, start + len(column)), column.flatten().to_numpy().reshape(len(column), -1)
-            start += len(column)
-
-    def track_vectors(self, crops: Crops) -> Floats:
-        """Each track's mean vector at unit length, given `crops()`."""
-        sums = np.zeros((0, 0), np.float32)
-        for rows, vectors in self.vectors():
-            if not sums.size:
+            vectors, stop = column.flatten().to_numpy().reshape(len(column), -1), start + len(column)
+            if not start:
                 sums = np.zeros((len(crops.first_rows), vectors.shape[1]), np.float32)
-            tracks, groups = np.unique(crops.tracks[rows], return_inverse=True)
+            tracks, groups = np.unique(crops.tracks[start:stop], return_inverse=True)
             sums[tracks] += sum_by(groups, vectors, len(tracks))
-        return unit(sums)
+            single.append(vectors[wanted[(wanted >= start) & (wanted < stop)] - start])
+            start = stop
+        return unit(sums), np.concatenate(single or [sums])
 
     def thumbnails(self, wanted: set[TrackKey]) -> dict[TrackKey, list[bytes]]:
         found: dict[TrackKey, list[bytes]] = {}
@@ -111,7 +109,7 @@ class Index:
         return set(track_keys(self._read_optional(FORGOTTEN, _KEYS)))
 
     def put(self, change: Change, name: str, table: pa.Table) -> None:
-        text = [field.name for field in table.schema if pa.types.is_string(field.type)]
+        text = [column.name for column in table.schema if pa.types.is_string(column.type)]
         pq.write_table(table, change.put(name), use_dictionary=text, write_page_checksum=True)
 
     def put_links(self, change: Change, links: Links) -> None:
@@ -119,7 +117,11 @@ class Index:
         self.manifest.next_identity = links.next_identity
 
     def put_forgotten(self, change: Change, keys: set[TrackKey]) -> None:
-        self.put(change, FORGOTTEN, pa.Table.from_pylist([dict(zip(_KEYS.names, key, strict=True)) for key in sorted(keys)], _KEYS))
+        self.put(
+            change,
+            FORGOTTEN,
+            pa.Table.from_pylist([dict(zip(_KEYS.names, key, strict=True)) for key in sorted(keys)], _KEYS),
+        )
 
     def add_part(self, change: Change, kind: str, table: pa.Table) -> None:
         name = f"{kind}/part-{self.manifest.next_part:06d}.parquet"
@@ -133,20 +135,32 @@ class Index:
         self.add_part(change, CROPS, embeddings.crops.table.append_column("embedding", column))
 
     def rewrite(
-        self, change: Change, kind: str, keep: Callable[[pa.Table], Bools], columns: pa.Schema | None = None
+        self, change: Change, kind: str, keep: Callable[[Crops], Bools], columns: pa.Schema | None = None
     ) -> None:
         """Keep some rows of each part, and give the crops' parts these columns. Others stay untouched."""
         for name in self._parts(kind):
             labels = self._read(name, without="embedding" if kind == CROPS else "jpeg")
-            kept = keep(labels)
+            kept = keep(Crops(labels))
             if not kept.any():
                 change.delete(name)
                 self.manifest.parts.remove(name)
             elif columns is not None and not columns.equals(labels.schema):
-                widened = pa.concat_tables([columns.empty_table(), self._read(name)], promote_options="permissive")
+                widened = pa.concat_tables(
+                    [columns.empty_table(), self._read(name)], promote_options="permissive"
+                )
                 self.put(change, name, widened.filter(kept))
             elif not kept.all():
                 self.put(change, name, self._read(name).filter(kept))
+
+    def drop_mentions(self, change: Change, tracks: set[TrackKey]) -> None:
+        """Remove these tracks' thumbnails, links and answers."""
+        self.rewrite(change, THUMBNAILS, lambda part: ~part.in_tracks(tracks))
+        for name, table, ends in ((LINKS, self.links().table, ENDS[:1]), (ANSWERS, self.answers(), ENDS)):
+            named = np.array([[key in tracks for key in track_keys(table, end)] for end in ends], bool).any(
+                axis=0
+            )
+            if named.any():
+                self.put(change, name, table.filter(~named))
 
     def save(self, change: Change) -> None:
         write_json(change.put(MANIFEST), asdict(self.manifest))
@@ -157,4 +171,6 @@ def concatenate(held: pa.Table, given: pa.Table) -> pa.Table:
     try:
         return pa.concat_tables([held, given], promote_options="permissive")
     except pa.ArrowException as error:
-        raise InputError(f"A column's type differs from the INDEX's ({error}). Convert or rename it.") from None
+        raise InputError(
+            f"A column's type differs from the INDEX's ({error}). Convert or rename it."
+        ) from None

@@ -6,6 +6,7 @@ from crosscam.core.crops import Crops
 from crosscam.core.errors import InputError
 from crosscam.core.files import StrPath
 from crosscam.core.labels import check_labels
+from crosscam.sources import ingested
 from crosscam.sources.benchmarks import read_benchmark
 from crosscam.sources.folders import read_track_folders
 from crosscam.sources.tables import read_table
@@ -16,12 +17,20 @@ def read_crops(data: StrPath) -> Crops:
     path = Path(data).resolve()
     if not path.exists():
         raise InputError(f"{data} does not exist. Check the path.")
-    crops = read_table(path) if path.is_file() else read_benchmark(path) or read_track_folders(path)
+    crops = find_crops(path)
     if not crops:
         raise InputError(
             f"Found no crops in {data}. DATA is a CSV or Parquet table with path, camera and track, "
-            "a folder <camera>/<track>/<picture>, or a benchmark as published."
+            "a folder <camera>/<track>/<picture>, what ingest wrote, or a benchmark as published."
         )
     check_labels(crops.camera_names, "camera", data)
     check_labels((track for _, track in crops.track_keys), "track", data)
     return crops
+
+
+def find_crops(path: Path) -> Crops | None:
+    if path.is_file():
+        return read_table(path)
+    if (path / ingested.MANIFEST).is_file():
+        return ingested.read_ingested(path)
+    return read_benchmark(path) or read_track_folders(path)

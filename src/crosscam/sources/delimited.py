@@ -40,12 +40,18 @@ def read_delimited(path: Path, known: list[str], required: tuple[str, ...]) -> T
     text = read_text(path)
     try:
         candidates = [
-            (sum(cell.strip().lower() in known for cell in next(csv.reader([line], delimiter=mark))), at, mark)
+            (
+                sum(cell.strip().lower() in known for cell in next(csv.reader([line], delimiter=mark))),
+                at,
+                mark,
+            )
             for at, line in enumerate(islice(io.StringIO(text), _LINES_ABOVE_HEADER))
             for mark in _SEPARATORS
         ]
         _, skipped, separator = max(candidates, key=lambda candidate: candidate[0], default=(0, 0, ","))
-        reader = csv.reader(islice(io.StringIO(text), skipped, None), delimiter=separator, skipinitialspace=True)
+        reader = csv.reader(
+            islice(io.StringIO(text), skipped, None), delimiter=separator, skipinitialspace=True
+        )
         names = tidy_names(path, next(reader, []), known, required)
         rows = [(skipped + reader.line_num, row) for row in reader if "".join(row).strip()]
     except csv.Error as error:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from crosscam.core.crops import COLUMNS, SPLITS, Crops
+from crosscam.core.crops import COLUMNS, OWN_COLUMNS, SPLITS, Crops
 from crosscam.core.errors import InputError
 from crosscam.core.labels import check_labels
 from crosscam.sources.delimited import read_delimited, tidy_names
@@ -51,7 +51,9 @@ def _as_text(column: pa.ChunkedArray) -> list[str | None]:
 def _to_crops(path: Path, columns: Columns, where: RowNamer, decimal_comma: bool) -> Crops:
     for name in (*_REQUIRED, "track"):
         if None in columns.get(name, ()):
-            raise InputError(f"{where(columns[name].index(None))}: {name} is empty. Fill it in, or remove the row.")
+            raise InputError(
+                f"{where(columns[name].index(None))}: {name} is empty. Fill it in, or remove the row."
+            )
     tracked = "track" in columns
     if not tracked:
         for name in columns:
@@ -66,7 +68,7 @@ def _to_crops(path: Path, columns: Columns, where: RowNamer, decimal_comma: bool
     if "split" in columns:
         columns["split"] = _splits(columns["split"], where)
     # These are crosscam's own: a user's column of the same name must not be mistaken for one.
-    for name in ("clock", "first_frame", "last_frame", "track_start", "track_end", "content", "embedding"):
+    for name in OWN_COLUMNS:
         if name in columns:
             columns[f"data_{name}"] = columns.pop(name)
     if "time" in columns:
@@ -77,10 +79,14 @@ def _to_crops(path: Path, columns: Columns, where: RowNamer, decimal_comma: bool
         check_labels(set(columns.get(name, ())) - {None}, name, path)
     table = pa.table(columns)
     try:
-        schema = pa.schema(COLUMNS.field(field.name) if field.name in COLUMNS.names else field for field in table.schema)
+        schema = pa.schema(
+            COLUMNS.field(field.name) if field.name in COLUMNS.names else field for field in table.schema
+        )
         return Crops(table.cast(schema), tracked)
     except pa.ArrowException as error:
-        raise InputError(f"{path}: frame must be a whole number ({error}). Correct it, or rename it.") from None
+        raise InputError(
+            f"{path}: frame must be a whole number ({error}). Correct it, or rename it."
+        ) from None
 
 
 def _splits(values: list[str | None], where: RowNamer) -> list[str]:
@@ -93,6 +99,10 @@ def _splits(values: list[str | None], where: RowNamer) -> list[str]:
 
 def _check_one_clock_a_camera(columns: Columns, where: RowNamer) -> None:
     dated: dict[str, bool] = {}
-    for row, (camera, time, clock) in enumerate(zip(columns["camera"], columns["time"], columns["clock"], strict=True)):
+    for row, (camera, time, clock) in enumerate(
+        zip(columns["camera"], columns["time"], columns["clock"], strict=True)
+    ):
         if time is not None and dated.setdefault(camera, clock is not None) != (clock is not None):
-            raise InputError(f"{where(row)}: camera {camera!r} has both dates and plain seconds. Use one kind.")
+            raise InputError(
+                f"{where(row)}: camera {camera!r} has both dates and plain seconds. Use one kind."
+            )

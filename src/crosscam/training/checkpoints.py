@@ -20,16 +20,16 @@ class Checkpoint:
     #: Steps done.
     step: int = 0
     method: Tensors = field(default_factory=dict)
-    #: By the parameter's number, as in `Optimizer.state_dict`.
-    optimizer: dict[int, Tensors] = field(default_factory=dict)
+    #: By the parameter's name.
+    optimizer: dict[str, Tensors] = field(default_factory=dict)
     scaler: dict[str, float] = field(default_factory=dict)
     records: list[Record] = field(default_factory=list)
 
 
 def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
     tensors = {f"method/{name}": value for name, value in checkpoint.method.items()}
-    for number, state in checkpoint.optimizer.items():
-        tensors |= {f"{number}/{name}": value for name, value in state.items()}
+    for parameter, state in checkpoint.optimizer.items():
+        tensors |= {f"{parameter}/{name}": value for name, value in state.items()}
     plain = {"step": checkpoint.step, "scaler": checkpoint.scaler, "records": checkpoint.records}
     tensors = {name: value.cpu().contiguous() for name, value in tensors.items()}
     with replacing(path) as scratch:
@@ -43,5 +43,4 @@ def load_checkpoint(path: Path) -> Checkpoint:
             owner, name = key.split("/", 1)
             owners[owner][name] = file.get_tensor(key).clone()
         method = owners.pop("method")
-        optimizer = {int(number): state for number, state in owners.items()}
-        return Checkpoint(method=method, optimizer=optimizer, **json.loads(file.metadata()["state"]))
+        return Checkpoint(method=method, optimizer=dict(owners), **json.loads(file.metadata()["state"]))

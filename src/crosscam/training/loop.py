@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from crosscam.core.arrays import Ints
-from crosscam.core.files import replacing
+from crosscam.core.files import METRICS, replacing
 from crosscam.core.progress import log, progress
 from crosscam.training.checkpoints import Checkpoint, Record, load_checkpoint, save_checkpoint
 from crosscam.training.method import Method
@@ -16,7 +16,6 @@ from crosscam.training.plan import round_starts, spans, steps_per_epoch
 from crosscam.training.steps import Stepper
 
 CHECKPOINT = "checkpoint.safetensors"
-METRICS = "metrics.jsonl"
 
 _RECORDS = 200
 _SECONDS_BETWEEN_CHECKPOINTS = 120
@@ -50,22 +49,31 @@ def fit(
                 if remaining.start > span.start:
                     stepper.restore(resumed)
                 for step in remaining:
-                    if step in rounds and (links := method.before_round(step / steps)) is not None and on_links:
+                    if (
+                        step in rounds
+                        and (links := method.before_round(step / steps)) is not None
+                        and on_links
+                    ):
                         on_links(step, links)
                     losses = stepper.take(step)
                     done = step + 1
                     if losses and (step % math.ceil(steps / _RECORDS) == 0 or done == steps):
-                        records.append({"step": done, "epoch": round(done / epoch, 3), "phase": phase.name} | losses)
+                        records.append(
+                            {"step": done, "epoch": round(done / epoch, 3), "phase": phase.name} | losses
+                        )
                     due = done % max(1, int(epoch)) == 0 or done == span.stop
-                    if (due or time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS) and not stepper.failing:
-                        _save(folder, done, method, stepper, records)
+                    if (
+                        due or time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS
+                    ) and not stepper.failing:
+                        _save(folder, stepper.checkpoint(done, records))
                         saved_at = time.monotonic()
                     advance(1)
     return records
 
 
-def _save(folder: Path, step: int, method: Method[Any], stepper: Stepper, records: list[Record]) -> None:
+def _save(folder: Path, checkpoint: Checkpoint) -> None:
     with replacing(folder / METRICS) as scratch:
-        scratch.write_text("".join(json.dumps(record) + "\n" for record in records), encoding="utf-8")
-    optimizer, scaler = stepper.optimizer.state_dict()["state"], stepper.scaler.state_dict()
-    save_checkpoint(folder / CHECKPOINT, Checkpoint(step, method.state_dict(), optimizer, scaler, records))
+        scratch.write_text(
+            "".join(json.dumps(record) + "\n" for record in checkpoint.records), encoding="utf-8"
+        )
+    save_checkpoint(folder / CHECKPOINT, checkpoint)

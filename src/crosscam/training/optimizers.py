@@ -3,20 +3,76 @@
 from typing import Any
 
 import torch
+from torch import nn
 
+from crosscam.models.hardware import fast_dtype
 from crosscam.recipes.options import OptimizerOptions
 from crosscam.training.method import Method
 
+_NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
+_NEWTON_SCHULZ_STEPS = 3
 
-def build_optimizer(method: Method[Any], options: OptimizerOptions) -> torch.optim.Optimizer:
+
+def build_optimizers(method: Method[Any], options: OptimizerOptions) -> list[torch.optim.Optimizer]:
     """Each group keeps its `full_rate`, which the schedule scales."""
     backbone = set(method.encoder.backbone.parameters())
     learned = [parameter for parameter in method.parameters() if parameter.requires_grad]
-    groups = [
-        {"params": [each for each in learned if each in backbone], "full_rate": options.rate * options.backbone_share},
-        {"params": [each for each in learned if each not in backbone], "full_rate": options.rate},
+    # A kernel over a few channels (the stem, a depthwise layer) is no matrix worth orthogonalising.
+    kernels = {each for each in learned if options.name == "muon" and each.ndim == 4 and each.shape[1] > 4}
+    groups: list[dict[str, Any]] = [
+        {
+            "params": [each for each in learned if each not in kernels and (each in backbone) == inner],
+            "full_rate": rate,
+        }
+        for inner, rate in ((True, options.rate * options.backbone_share), (False, options.rate))
     ]
     shared: dict[str, Any] = {"lr": options.rate, "weight_decay": options.weight_decay, "fused": True}
     if options.name == "sgd":
-        return torch.optim.SGD(groups, momentum=options.momentum, **shared)
-    return torch.optim.AdamW(groups, betas=(options.momentum, 0.999), **shared)
+        return [torch.optim.SGD(groups, momentum=options.momentum, **shared)]
+    adamw = torch.optim.AdamW(groups, betas=(options.momentum, 0.999), **shared)
+    if not kernels:
+        return [adamw]
+    return [
+        adamw,
+        KernelMuon([each for each in learned if each in kernels], options.muon_rate, options.momentum),
+    ]
+
+
+class KernelMuon(torch.optim.Optimizer):
+    """Muon (Jordan et al., 2024) for convolutions, which PyTorch's own does not take.
+
+    A step is the orthogonalised momentum, sized as a share of the kernel's norm. That norm is then restored,
+    since the norm layer that follows makes it meaningless, so no weight decay is needed.
+    """
+
+    def __init__(self, kernels: list[nn.Parameter], rate: float, momentum: float) -> None:
+        super().__init__(kernels, {"lr": rate, "full_rate": rate, "momentum": momentum})
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        (group,) = self.param_groups
+        for kernel in group["params"]:
+            if kernel.grad is None:
+                continue
+            if not self.state[kernel]:
+                self.state[kernel]["momentum"] = torch.zeros_like(kernel)
+            average = self.state[kernel]["momentum"].lerp_(kernel.grad, 1 - group["momentum"])
+            ahead = kernel.grad.lerp(average, group["momentum"]).permute(0, 2, 3, 1)  # As it lies in memory.
+            direction = orthogonalise(ahead.flatten(1)).reshape(ahead.shape).permute(0, 3, 1, 2)
+            norm = kernel.norm()
+            kernel.addcmul_(direction, norm, value=-group["lr"] / min(ahead.flatten(1).shape) ** 0.5)
+            kernel.mul_(norm / kernel.norm().clamp(min=1e-12))
+
+
+def orthogonalise(matrix: torch.Tensor) -> torch.Tensor:
+    """Push the singular values towards 1 by Newton-Schulz iteration."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return orthogonalise(matrix.T).T
+    linear, cubic, quintic = _NEWTON_SCHULZ
+    matrix = (matrix / matrix.norm().clamp(min=1e-20)).to(fast_dtype(matrix.device))
+    for _ in range(_NEWTON_SCHULZ_STEPS):
+        gram = matrix @ matrix.T
+        matrix = torch.addmm(
+            matrix, torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic), matrix, beta=linear
+        )
+    return matrix.float()

@@ -8,9 +8,9 @@ import torch
 
 from crosscam.core.errors import DivergedError
 from crosscam.models.hardware import fast_dtype
-from crosscam.training.checkpoints import Checkpoint
+from crosscam.training.checkpoints import Checkpoint, Record
 from crosscam.training.method import Method, Phase
-from crosscam.training.optimizers import build_optimizer
+from crosscam.training.optimizers import build_optimizers
 
 _SAMPLING, _AUGMENTING = 0, 1
 _PATIENCE = 20
@@ -24,10 +24,14 @@ class Stepper:
         self._frozen = [each for part in phase.frozen for each in part.parameters() if each.requires_grad]
         self._device = method.encoder.device
         self._failures = 0
-        self.optimizer = build_optimizer(method, phase.optimizer)
-        self.scaler = torch.amp.GradScaler(self._device.type, enabled=fast_dtype(self._device) == torch.float16)
+        self._optimizers = build_optimizers(method, phase.optimizer)
+        self._scaler = torch.amp.GradScaler(
+            self._device.type, enabled=fast_dtype(self._device) == torch.float16
+        )
         self._rows = {
-            name: islice(stream.sampler.batches(self._rng(_SAMPLING, span.start, at)), first - span.start, None)
+            name: islice(
+                stream.sampler.batches(self._rng(_SAMPLING, span.start, at)), first - span.start, None
+            )
             for at, (name, stream) in enumerate(phase.streams.items())
         }
 
@@ -42,15 +46,23 @@ class Stepper:
         for parameter in self._frozen:
             parameter.requires_grad_(True)
 
+    def checkpoint(self, step: int, records: list[Record]) -> Checkpoint:
+        names = {parameter: name for name, parameter in self._method.named_parameters()}
+        states = {
+            names[each]: state for optimizer in self._optimizers for each, state in optimizer.state.items()
+        }
+        return Checkpoint(step, self._method.state_dict(), states, self._scaler.state_dict(), records)
+
     def restore(self, checkpoint: Checkpoint) -> None:
-        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": checkpoint.optimizer})
-        # Fused optimisers walk a parameter and its state in memory order, and files hold no layout.
-        for parameter, state in self.optimizer.state.items():
-            for name, value in state.items():
-                if value.shape == parameter.shape:
-                    state[name] = torch.empty_like(parameter).copy_(value)
+        names = {parameter: name for name, parameter in self._method.named_parameters()}
+        for optimizer in self._optimizers:
+            for each in (parameter for group in optimizer.param_groups for parameter in group["params"]):
+                for key, value in checkpoint.optimizer.get(names[each], {}).items():
+                    # Fused optimisers walk a parameter and its state in memory order, and files hold no layout.
+                    like = torch.empty_like(each if value.shape == each.shape else value, device=each.device)
+                    optimizer.state[each][key] = like.copy_(value)
         if checkpoint.scaler:
-            self.scaler.load_state_dict(checkpoint.scaler)
+            self._scaler.load_state_dict(checkpoint.scaler)
 
     def _rng(self, *key: int) -> np.random.Generator:
         return np.random.default_rng([self._method.recipe.seed, *key])
@@ -60,30 +72,34 @@ class Stepper:
         rng = self._rng(_AUGMENTING, step)
         torch.manual_seed(int(rng.integers(2**63)))
         share = self._phase.schedule((step - self._span.start + 0.5) / len(self._span))
-        for group in self.optimizer.param_groups:
+        for group in (group for optimizer in self._optimizers for group in optimizer.param_groups):
             group["lr"] = group["full_rate"] * share
         batches = {
-            name: stream.load(next(self._rows[name]), rng, self._device)
+            name: stream.load(next(self._rows[name]), step, rng, self._device)
             for name, stream in self._phase.streams.items()
         }
 
         terms = self._method.losses(batches)
         self._method.zero_grad()
         stacked = torch.stack(list(terms.values()))
-        self.scaler.scale(stacked.sum()).backward()
-        self.scaler.unscale_(self.optimizer)
+        self._scaler.scale(stacked.sum()).backward()
+        for optimizer in self._optimizers:
+            self._scaler.unscale_(optimizer)
         gradients = [each.grad for each in self._method.parameters() if each.grad is not None]
         *values, gradient = torch.cat([stacked, torch.nn.utils.get_total_norm(gradients)[None]]).tolist()
         losses = dict(zip(terms, values, strict=True))
 
-        if broken := [name for name, value in (losses | {"gradient": gradient}).items() if not np.isfinite(value)]:
+        if broken := [
+            name for name, value in (losses | {"gradient": gradient}).items() if not np.isfinite(value)
+        ]:
             self._drop(step, broken[0])
             losses = {}
         else:
-            self.scaler.step(self.optimizer)
+            for optimizer in self._optimizers:
+                self._scaler.step(optimizer)
             self._method.after_step()
             self._failures = 0
-        self.scaler.update()
+        self._scaler.update()
         return losses
 
     @property

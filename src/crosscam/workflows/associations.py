@@ -41,5 +41,7 @@ def read_associations(model: Path, crops: Crops) -> list[Association]:
         with refusing_damage(path):
             pairs = crops.pairs_in(pq.read_table(path))
         pairs = pairs[(pairs >= 0).all(axis=1) & (cameras[pairs[:, 0]] != cameras[pairs[:, 1]])]
-        found.append(Association(int(path.stem.removeprefix("step-")), len(pairs), *score_pairs(pairs, crops)))
+        found.append(
+            Association(int(path.stem.removeprefix("step-")), len(pairs), *score_pairs(pairs, crops))
+        )
     return found

@@ -7,19 +7,19 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import safetensors.torch
 import torch
 
 from crosscam.core.arrays import members, spread
 from crosscam.core.crops import SPLITS, Crops, Embeddings
 from crosscam.core.errors import InputError
-from crosscam.core.files import Change, StrPath, changing, owning, refusing_damage
+from crosscam.core.files import Change, StrPath, changing, owning
 from crosscam.core.links import TrackKey
 from crosscam.core.pictures import read_picture, to_jpeg
 from crosscam.core.progress import progress
 from crosscam.data.pixels import PictureFiles
 from crosscam.inference.embedding import calibrate, embed_rows, trained_scope
-from crosscam.inference.statistics import Statistics
+from crosscam.inference.folding import fold
+from crosscam.inference.statistics import load_statistics
 from crosscam.models import folder as model_folder
 from crosscam.models.folder import Model, load_model, serialise
 from crosscam.models.hardware import choose_device
@@ -27,7 +27,6 @@ from crosscam.retrieval import store
 from crosscam.retrieval.arrivals import sort_arrivals
 from crosscam.retrieval.store import Index, Manifest, statistics_file
 from crosscam.sources import read_crops
-from crosscam.training.loop import METRICS
 
 _PART_CROPS = 20_000
 _THUMBNAILS_PER_TRACK = 3
@@ -97,9 +96,16 @@ def index_crops(
         held.rewrite(
             change,
             store.CROPS,
-            lambda part: ~np.isin(part["camera"].to_pylist(), sorted(redone)),
+            lambda part: (
+                ~(
+                    np.isin(part.camera_names, sorted(redone))[part.cameras]
+                    | part.in_tracks(arrivals.stale_tracks)
+                )
+            ),
             arrivals.to_embed.table.schema,
         )
+        if arrivals.stale_tracks:
+            held.drop_mentions(change, arrivals.stale_tracks)
         calibrated = _embed(model, arrivals.to_embed, held, change, redone)
         _add_thumbnails(arrivals.to_embed, arrivals.new_tracks, held, change)
         held.save(change)
@@ -108,16 +114,10 @@ def index_crops(
 
 
 def _copy_model(model: Path, change: Change) -> None:
-    for name in (model_folder.MANIFEST, model_folder.WEIGHTS, METRICS):
+    for name in model_folder.PORTABLE:
         change.delete(f"{store.MODEL}/{name}")
         if (model / name).exists():
             shutil.copyfile(model / name, change.put(f"{store.MODEL}/{name}"))
-
-
-def frozen_statistics(held: Index, camera: str) -> Statistics:
-    path = held.folder / statistics_file(camera)
-    with refusing_damage(path):
-        return safetensors.torch.load(path.read_bytes())
 
 
 def _embed(model: Model, crops: Crops, held: Index, change: Change, redone: set[str]) -> list[str]:
@@ -126,7 +126,7 @@ def _embed(model: Model, crops: Crops, held: Index, change: Change, redone: set[
     with progress("Embedding", len(crops)) as advance:
         for camera, rows in zip(crops.camera_names, members(crops.cameras), strict=True):
             if camera in held.manifest.cameras and camera not in redone:
-                statistics = frozen_statistics(held, camera)
+                statistics = load_statistics(held.folder / statistics_file(camera))
             else:
                 own = crops.take(rows)
                 files = PictureFiles(own.paths, encoder.options.size)
@@ -134,8 +134,11 @@ def _embed(model: Model, crops: Crops, held: Index, change: Change, redone: set[
                 change.put(statistics_file(camera)).write_bytes(serialise(statistics))
                 held.manifest.cameras[camera] = len(own.first_rows)
                 calibrated.append(camera)
+            network = fold(encoder, statistics)
             for part in np.array_split(rows, -(-len(rows) // _PART_CROPS)):
-                held.add_crops(change, Embeddings(crops.take(part), embed_rows(encoder, pixels, part, statistics, advance)))
+                held.add_crops(
+                    change, Embeddings(crops.take(part), embed_rows(network, pixels, part, advance))
+                )
     return calibrated
 
 
@@ -149,7 +152,11 @@ def _add_thumbnails(crops: Crops, wanted: set[TrackKey], held: Index, change: Ch
     ]
     for start in range(0, len(chosen), _PART_CROPS):
         part = [
-            {"camera": camera, "track": track, "jpeg": to_jpeg(read_picture(path).resize(_THUMBNAIL_SIZE), 80)}
+            {
+                "camera": camera,
+                "track": track,
+                "jpeg": to_jpeg(read_picture(path).resize(_THUMBNAIL_SIZE), 80),
+            }
             for (camera, track), path in chosen[start : start + _PART_CROPS]
         ]
         held.add_part(change, store.THUMBNAILS, pa.Table.from_pylist(part, store.THUMBNAIL_COLUMNS))

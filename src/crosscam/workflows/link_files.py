@@ -23,7 +23,9 @@ def for_users(links: Links) -> pa.Table:
         for name in ("start", "end"):
             texts = pa.array(map(format_time, table[name].to_pylist(), clocks), pa.string())
             table = table.set_column(table.column_names.index(name), name, texts)
-    optional = [name for name in ("start", "end", "clip", "source_track") if table[name].null_count < len(table)]
+    optional = [
+        name for name in ("start", "end", "clip", "source_track") if table[name].null_count < len(table)
+    ]
     return table.select(["camera", "track", "identity", "confidence", *optional])
 
 

@@ -68,7 +68,7 @@ def link(
             held.put(change, store.ANSWERS, verdicts)
         same, different = constraints(verdicts, crops, tracks.concurrent)
         grouping = group_tracks(
-            held.track_vectors(crops),
+            held.track_vectors(crops)[0],
             tracks,
             precision=precision,
             use_time=time,

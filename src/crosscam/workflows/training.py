@@ -27,10 +27,15 @@ from crosscam.recipes import load_recipe
 from crosscam.recipes.options import Norm, Recipe
 from crosscam.sources import read_crops
 from crosscam.training.loop import CHECKPOINT, fit
+from crosscam.training.method import Method
 from crosscam.training.plan import steps_for_epochs, steps_for_seconds
 from crosscam.workflows.associations import Association, read_associations, save_association
 
 RUN = "training.json"
+
+
+class OtherRunError(InputError):
+    """The folder holds a run with other data or settings."""
 
 
 @dataclass(frozen=True)
@@ -63,8 +68,16 @@ def train(
     again finishes an interrupted run, and does nothing to a finished one.
     """
     started = time.monotonic()
-    flags = {"seed": seed, "epochs": epochs, "encoder.backbone": backbone, "encoder.size": size, "encoder.norm": norm}
-    resolved = load_recipe(recipe, {**(settings or {}), **{key: flag for key, flag in flags.items() if flag is not None}})
+    flags = {
+        "seed": seed,
+        "epochs": epochs,
+        "encoder.backbone": backbone,
+        "encoder.size": size,
+        "encoder.norm": norm,
+    }
+    resolved = load_recipe(
+        recipe, {**(settings or {}), **{key: flag for key, flag in flags.items() if flag is not None}}
+    )
     if minutes is not None and (epochs is not None or resolved.steps is not None):
         raise InputError("--minutes sets the length of training, so leave out --epochs and steps.")
     crops = read_crops(data)
@@ -117,19 +130,27 @@ def _learn(
         training = TrainingCrops.of(crops, pixels)
         method = find_method(recipe)(encoder, training, recipe).to(device)
         if steps is None:
-            if deadline is not None:
-                steps = steps_for_seconds(method, deadline - time.monotonic(), reserved_crops=CALIBRATION_CROPS)
-            else:
-                steps = steps_for_epochs(method, recipe.epochs) if recipe.steps is None else recipe.steps
+            steps = _count_steps(method, deadline)
             write_json(folder / RUN, {"format": FORMAT, "steps": steps, **request})
-        log.info("Training for %d steps on %d crops in %d tracks.", steps, len(crops), len(training.sightings))
-        fit(method, steps, folder, partial(save_association, folder, crops))
-        if recipe.encoder.norm == "camera":
+        if steps:
+            log.info(
+                "Training for %d steps on %d crops in %d tracks.", steps, len(crops), len(training.sightings)
+            )
+            fit(method, steps, folder, partial(save_association, folder, crops))
+        if recipe.encoder.norm == "camera" or not steps:
             # What training left in the layers is mostly its last few cameras'. Store the whole site's.
             pooled = estimate_statistics(encoder, pixels, np.arange(len(crops)), crops.tracks, prior_tracks=0)
             set_statistics(encoder, pooled)
     save_model(folder, encoder, recipe.model_copy(update={"steps": steps}))
     return steps
+
+
+def _count_steps(method: Method[Any], deadline: float | None) -> int:
+    if deadline is not None:
+        return steps_for_seconds(method, deadline - time.monotonic(), reserved_crops=CALIBRATION_CROPS)
+    return (
+        steps_for_epochs(method, method.recipe.epochs) if method.recipe.steps is None else method.recipe.steps
+    )
 
 
 def _fingerprint(crops: Crops) -> str:
@@ -142,11 +163,11 @@ def _earlier_steps(folder: Path, request: dict[str, Any]) -> int | None:
     """The length fixed by an earlier call with the same request. Any other request is refused."""
     if not (folder / RUN).exists():
         if (folder / MANIFEST).exists():
-            raise InputError(f"{folder} already holds a MODEL. Choose another --out.")
+            raise OtherRunError(f"{folder} already holds a MODEL. Choose another --out.")
         return None
     earlier = read_manifest(folder / RUN, "MODEL", FORMAT)
     if changed := _differences({key: earlier.get(key) for key in request}, request):
-        raise InputError(
+        raise OtherRunError(
             f"{folder} was trained with other {', '.join(changed)}. Choose another --out, or delete that folder."
         )
     return int(earlier["steps"])

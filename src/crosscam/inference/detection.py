@@ -1,0 +1,106 @@
+"""Tracks for video that has none, from an existing detector and ByteTrack. Needs the `detect` extra."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from crosscam.core.arrays import Floats, Pixels
+from crosscam.core.errors import InputError
+from crosscam.core.progress import progress
+from crosscam.models.hardware import fast_dtype
+from crosscam.sources.footage.frames import Reel
+from crosscam.sources.footage.mot import PERSON_NAMES
+
+_FRAMES_PER_SECOND = 8
+_SHORT_SIDE = {"cpu": 480, "other": 720}
+_BATCH = {"cpu": 1, "other": 8}
+_LEAST_SCORE = 0.5
+
+
+class Detector:
+    def __init__(self, name: str, device: torch.device) -> None:
+        try:
+            import trackers  # noqa: F401 - found missing now, not after the download
+            from transformers import AutoImageProcessor, AutoModelForObjectDetection
+        except ImportError as error:
+            raise InputError(
+                f"it has no tracks, and detecting needs the detect extra ({error}). "
+                "Run pip install '.[detect]' in crosscam's folder, or put a track file beside it."
+            ) from None
+        try:
+            self._processor = AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
+            network: Any = AutoModelForObjectDetection.from_pretrained(
+                name, use_safetensors=True, trust_remote_code=False
+            )
+        except (
+            Exception
+        ) as error:  # The hub's client and the file readers each have error types of their own.
+            raise InputError(
+                f"cannot load the detector {name} ({str(error).strip()[:200]}). Connect to the network, "
+                "or set detector in site.toml to a folder that holds it."
+            ) from None
+        self._network, self._device = network.to(device, memory_format=torch.channels_last).eval(), device
+        self._kind = "cpu" if device.type == "cpu" else "other"
+        self._people = [
+            number for number, label in network.config.id2label.items() if label.lower() in PERSON_NAMES
+        ]
+        if not self._people:
+            raise InputError(
+                f"the detector {name} has no class named person. Set another detector in site.toml."
+            )
+
+    def write_tracks(self, reel: Reel, path: Path) -> None:
+        """Track the people in `reel`, and write them as a MOT file."""
+        from supervision import Detections
+        from trackers import ByteTrackTracker
+
+        stride = max(1, round(reel.frame_rate / _FRAMES_PER_SECOND))
+        # A track that breaks is mended by linking, but one that passes to someone else is not. So lost
+        # tracks are given up soon, and boxes must overlap well.
+        tracker = ByteTrackTracker(
+            frame_rate=reel.frame_rate / stride,
+            lost_track_buffer=15,
+            track_activation_threshold=0.9,
+            high_conf_det_threshold=0.8,
+            minimum_iou_threshold=0.25,
+        )
+        frames = islice(reel.frames, 0, None, stride)
+        with (
+            path.open("w", encoding="utf-8") as file,
+            progress("Detecting", reel.length // stride) as advance,
+        ):
+            while batch := list(islice(frames, _BATCH[self._kind])):
+                for frame, (corners, scores) in zip(
+                    batch, self._detect([each.pixels() for each in batch]), strict=True
+                ):
+                    found: Any = tracker.update(Detections(corners, confidence=scores))
+                    for (left, top, right, bottom), score, track in zip(
+                        found.xyxy, found.confidence, found.tracker_id, strict=True
+                    ):
+                        if track >= 0:
+                            box = f"{left:.1f},{top:.1f},{right - left:.1f},{bottom - top:.1f}"
+                            file.write(f"{frame.number},{track},{box},{score:.3f},-1,-1,-1\n")
+                advance(len(batch))
+
+    @torch.no_grad()
+    def _detect(self, frames: list[Pixels]) -> Iterator[tuple[Floats, Floats]]:
+        """Each frame's people: their corners and scores."""
+        sizing = {}
+        if self._processor.size.get("shortest_edge"):
+            side = _SHORT_SIDE[self._kind]
+            sizing["size"] = {"shortest_edge": side, "longest_edge": 2 * side}
+        inputs = self._processor(
+            [np.ascontiguousarray(each) for each in frames], return_tensors="pt", **sizing
+        )
+        dtype = fast_dtype(self._device)
+        with torch.autocast(self._device.type, dtype, enabled=dtype != torch.float32):
+            outputs = self._network(**inputs.to(self._device))
+        outputs.logits, outputs.pred_boxes = outputs.logits.float().cpu(), outputs.pred_boxes.float().cpu()
+        sizes = [each.shape[:2] for each in frames]
+        for found in self._processor.post_process_object_detection(outputs, _LEAST_SCORE, sizes):
+            people = torch.isin(found["labels"], torch.tensor(self._people))
+            yield found["boxes"][people].numpy(), found["scores"][people].numpy()

@@ -1,0 +1,37 @@
+"""A clip's tracked boxes, whichever format they came in."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from crosscam.core.arrays import Bools, Floats, Ints
+
+
+@dataclass
+class Boxes:
+    #: The video's frames, counted from 1.
+    frames: Ints
+    #: The tracker's own ids.
+    ids: Ints
+    #: (boxes, 4): left, top, width, height.
+    places: Floats
+    #: The share that can be seen, where the file says; otherwise 1.
+    visibility: Floats
+    #: Whether `places` are fractions of the frame, not pixels.
+    relative: bool = False
+    #: How many boxes were left out, by reason.
+    skipped: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def skip(self, unwanted: Bools, reason: str) -> None:
+        if count := int(unwanted.sum()):
+            self.skipped[reason] += count
+            self.take(np.flatnonzero(~unwanted))
+
+    def take(self, rows: Ints) -> None:
+        self.frames, self.ids = self.frames[rows], self.ids[rows]
+        self.places, self.visibility = self.places[rows], self.visibility[rows]

@@ -1,0 +1,168 @@
+"""One clip, from its files to its folder in DATA."""
+
+import hashlib
+import shutil
+from collections.abc import Callable, Set
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from crosscam.core.errors import InputError
+from crosscam.core.labels import check_labels
+from crosscam.core.links import TrackKey
+from crosscam.core.pictures import digest_of
+from crosscam.sources import ingested
+from crosscam.sources.folders import picture_names
+from crosscam.sources.footage.boxes import Boxes
+from crosscam.sources.footage.cutting import cut
+from crosscam.sources.footage.cvat import read_cvat
+from crosscam.sources.footage.discovery import Clip
+from crosscam.sources.footage.frames import Reel, open_reel
+from crosscam.sources.footage.mot import read_mot
+from crosscam.sources.footage.selection import choose
+from crosscam.sources.footage.site import CameraOptions, Site, start_in_name, start_seconds
+from crosscam.sources.footage.ultralytics import read_labels
+from crosscam.sources.ingested import ClipRecord
+
+TrackWriter = Callable[[Reel, Path], None]
+
+_SAMPLED_BYTES = 1 << 16
+
+
+class ClipJob:
+    """`earlier` describes what `home` holds, if this clip was cut before."""
+
+    def __init__(
+        self, clip: Clip, site: Site, home: Path, earlier: ClipRecord | None, only_clip: bool
+    ) -> None:
+        check_labels([clip.camera], "camera", clip.frames)
+        check_labels([clip.name], "clip", clip.frames)
+        self._clip, self._home, self._earlier = clip, home, earlier
+        self._options = site.for_camera(clip.camera)
+        self._detected = not (clip.track_files or clip.label_files)
+        self._frames_digest, self._tracks_digest = _frames_digest(clip.frames), self._digest_tracks()
+        if len(clip.track_files) + bool(clip.label_files) > 1:
+            raise InputError(f"{clip.frames} has more than one set of tracks beside it. Keep one.")
+        if earlier and earlier.frames_digest != self._frames_digest:
+            raise InputError(
+                f"{clip.frames} is not the video that was ingested under that name. If it is new footage, "
+                f"give it a name of its own. To replace the old, delete {home}."
+            )
+
+        given = [site.starts[name] for name in clip.aliases if name in site.starts]
+        self._start: tuple[float | None, str | None] = (0.0 if only_clip else None, None)
+        if (start := given[0] if given else start_in_name(clip.name)) is not None:
+            self._start = start_seconds(start, self._options.time_zone, clip.frames)
+        elif earlier:
+            self._start = (earlier.start, earlier.clock)
+
+    def _digest_tracks(self) -> str:
+        if self._detected:
+            return "detected"
+        digest = hashlib.sha256(
+            self._options.model_dump_json(exclude={"time_zone"}, exclude_defaults=True).encode()
+        )
+        for path in self._clip.track_files:
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+        # Sizes stand in for the contents of ultralytics' files, of which an hour has a hundred thousand.
+        digest.update(repr([(frame, path.stat().st_size) for frame, path in self._clip.label_files]).encode())
+        return digest.hexdigest()[:32]
+
+    @property
+    def is_done(self) -> bool:
+        if not (earlier := self._earlier):
+            return False
+        tracks_were_removed = self._detected and not earlier.detected
+        return tracks_were_removed or (earlier.tracks_digest, earlier.start, earlier.clock) == (
+            self._tracks_digest,
+            *self._start,
+        )
+
+    def cut(self, folder: Path, forgotten: Set[TrackKey], detector: Callable[[], TrackWriter]) -> ClipRecord:
+        """Fill `folder`, which the caller then moves to the clip's home."""
+        clip, earlier = self._clip, self._earlier
+        changed = earlier is not None and earlier.tracks_digest != self._tracks_digest
+        if changed and any(
+            camera == clip.camera and track.rpartition("/")[0] == clip.name for camera, track in forgotten
+        ):
+            raise InputError(
+                f"{clip.frames} has new tracks or settings, but someone in it was forgotten, and cutting it "
+                "again could bring them back. Restore its track file and settings, or move the clip away."
+            )
+        (folder / ingested.PICTURES).mkdir(parents=True)
+        boxes = self._read_boxes(folder / ingested.DETECTED, detector)
+        if len(boxes) and (boxes.ids < 0).all():
+            source = (*clip.track_files, clip.frames)[0]
+            raise InputError(f"{source}: no box has a track id. Give a tracker's output, not a detector's.")
+        with open_reel(clip, self._options.frame_rate) as reel:
+            tracks = {
+                f"{clip.name}/{track.source_id}" + (f"#{track.visit}" if track.visit > 1 else ""): track
+                for track in choose(boxes, reel.width, reel.height, reel.frame_rate)
+            }
+            wanted = {
+                label: track for label, track in tracks.items() if (clip.camera, label) not in forgotten
+            }
+            rows = cut(reel, wanted, boxes, folder / ingested.PICTURES)
+        if self._detected:
+            ingested.remove_detections(
+                folder, {str(tracks[label].source_id) for label in tracks.keys() - wanted}
+            )
+        record = ClipRecord(
+            clip.camera,
+            clip.name,
+            *self._start,
+            frames_digest=self._frames_digest,
+            tracks_digest=self._tracks_digest,
+            detected=self._detected,
+            tracks=len({row["track"] for row in rows}),
+            crops=len(rows),
+            skipped=dict(boxes.skipped),
+            notes=boxes.notes,
+        )
+        ingested.write_clip(folder, self._table(rows), record)
+        return record
+
+    def _read_boxes(self, detected: Path, detector: Callable[[], TrackWriter]) -> Boxes:
+        clip = self._clip
+        if clip.label_files:
+            return read_labels(clip.label_files, self._options)
+        if clip.track_files:
+            reader = read_cvat if clip.track_files[0].suffix.lower() in (".xml", ".zip") else read_mot
+            return reader(clip.track_files[0], self._options)
+        if self._earlier:
+            shutil.copyfile(self._home / ingested.DETECTED, detected)
+        else:
+            with open_reel(clip, self._options.frame_rate) as reel:
+                try:
+                    write_tracks = detector()
+                except InputError as error:
+                    raise InputError(f"{clip.frames}: {error}") from None
+                write_tracks(reel, detected)
+        return read_mot(detected, CameraOptions())
+
+    def _table(self, rows: list[dict[str, Any]]) -> pa.Table:
+        (start, clock), clip = self._start, self._clip
+        shared = {
+            "camera": clip.camera,
+            "clip": clip.name,
+            "clip_id": digest_of(f"{clip.slug} {self._frames_digest}".encode()),
+            "cut_id": digest_of(f"{self._tracks_digest} {start} {clock}".encode()),
+        }
+        for row in rows:
+            for name in ("time", "track_start", "track_end"):
+                row[name] = None if start is None or row[name] is None else start + row[name]
+            row |= shared | {"clock": None if row["time"] is None else clock}
+        return pa.Table.from_pylist(rows, ingested.SCHEMA)
+
+
+def _frames_digest(frames: Path) -> str:
+    """Tells one video from another by its size and its middle, without reading it all."""
+    path = frames / (picture_names(frames) or [""])[0] if frames.is_dir() else frames
+    if not path.is_file():
+        return ""
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        file.seek(size // 2)
+        return digest_of(str(size).encode() + file.read(_SAMPLED_BYTES))

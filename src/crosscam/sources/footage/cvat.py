@@ -1,0 +1,100 @@
+"""CVAT for video 1.1, as XML or as the exported zip."""
+
+import math
+import zipfile
+from collections import Counter
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO
+from xml.parsers import expat
+
+import numpy as np
+
+from crosscam.core.errors import InputError
+from crosscam.sources.footage.boxes import Boxes
+from crosscam.sources.footage.mot import person_labels
+from crosscam.sources.footage.site import CameraOptions
+
+_OTHER_SHAPES = ("polygon", "polyline", "points", "ellipse", "cuboid", "mask", "skeleton")
+_OCCLUDED_VISIBILITY = 0.4
+_LARGEST_UNZIPPED = 1 << 31
+_REMEDY = "Export each task by itself, as 'CVAT for video 1.1'."
+
+
+def read_cvat(path: Path, options: CameraOptions) -> Boxes:
+    with ExitStack() as stack:
+        if path.suffix.lower() != ".zip":
+            rows, labels, skipped = _parse(stack.enter_context(path.open("rb")), path)
+        else:
+            try:
+                archive = stack.enter_context(zipfile.ZipFile(path))
+                if archive.getinfo("annotations.xml").file_size > _LARGEST_UNZIPPED:
+                    raise zipfile.BadZipFile("annotations.xml is over 2 GB")
+                rows, labels, skipped = _parse(stack.enter_context(archive.open("annotations.xml")), path)
+            except (zipfile.BadZipFile, KeyError) as error:
+                raise InputError(f"Cannot read {path} ({error}). {_REMEDY}") from None
+    table = np.array(rows).reshape(-1, 7)
+    # CVAT numbers the video's own frames, even in a task that steps over some, so no stride applies.
+    frames = table[:, 0].astype(np.int64) - (options.first_frame or 0) + 1
+    boxes = Boxes(frames, table[:, 1].astype(np.int64), table[:, 2:6], table[:, 6], skipped=skipped)
+    if labels:
+        people = person_labels(sorted(set(labels)), options.person_class, path)
+        boxes.skip(~np.isin(labels, people), "of another class")
+    return boxes
+
+
+def _parse(file: IO[bytes], path: Path) -> tuple[list[tuple[float, ...]], list[str], Counter[str]]:
+    rows: list[tuple[float, ...]] = []
+    labels: list[str] = []
+    skipped: Counter[str] = Counter()
+    track: dict[str, str] = {}
+    tasks: set[str | None] = set()
+    parser = expat.ParserCreate()
+
+    def enter(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal track
+        if tag == "image":
+            raise ValueError("it annotates pictures, not tracks")
+        if tag == "track":
+            track = attributes
+            tasks.add(attributes.get("task_id"))
+            if len(tasks) > 1:
+                raise ValueError("it holds several tasks")
+        elif attributes.get("outside") == "1":
+            return
+        elif tag == "box":
+            visibility = _OCCLUDED_VISIBILITY if attributes.get("occluded") == "1" else 1.0
+            rows.append((int(attributes["frame"]), int(track["id"]), *_upright(attributes), visibility))
+            labels.append(track["label"])
+        elif tag in _OTHER_SHAPES:
+            skipped["not a box"] += 1
+
+    def root(tag: str, attributes: dict[str, str]) -> None:
+        if tag != "annotations":
+            raise ValueError(f"it starts with <{tag}>, not <annotations>")
+        parser.StartElementHandler = enter
+
+    def refuse_entity(*_: object) -> None:
+        raise ValueError("it declares entities, which can expand without bound")
+
+    parser.StartElementHandler, parser.EntityDeclHandler = root, refuse_entity
+    try:
+        parser.ParseFile(file)
+    except (expat.ExpatError, ValueError, KeyError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise InputError(f"{path}, row {parser.CurrentLineNumber}: {cause}. {_REMEDY}") from None
+    return rows, labels, skipped
+
+
+def _upright(box: dict[str, str]) -> tuple[float, float, float, float]:
+    """Left, top, width and height of the upright box round one that is turned about its centre."""
+    left, top, right, bottom = corners = [float(box[name]) for name in ("xtl", "ytl", "xbr", "ybr")]
+    if not all(map(math.isfinite, corners)):
+        raise ValueError("a corner is not a number")
+    angle = math.radians(float(box.get("rotation", 0)))
+    cosine, sine = abs(math.cos(angle)), abs(math.sin(angle))
+    width, height = (
+        (right - left) * cosine + (bottom - top) * sine,
+        (right - left) * sine + (bottom - top) * cosine,
+    )
+    return (left + right - width) / 2, (top + bottom - height) / 2, width, height

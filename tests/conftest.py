@@ -1,0 +1,132 @@
+import json
+from dataclasses import dataclass
+
+import av
+import numpy as np
+import pytest
+import torch
+
+import crosscam
+from crosscam.cli import main
+from crosscam.models.encoder import Encoder
+from crosscam.recipes.options import EncoderOptions
+from crosscam.sources.synthetic import draw_crops, draw_footage
+
+# The networks here are too small to gain from threads, and lose much to them on a busy machine.
+torch.set_num_threads(1)
+
+TINY = {"backbone": "test_resnet", "weights": "random", "size": (32, 16), "stride": 8}
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    """Settings that make any recipe quick, and need no download."""
+    return {f"encoder.{key}": value for key, value in TINY.items()}
+
+
+@pytest.fixture(scope="session")
+def tiny_recipe(tmp_path_factory):
+    path = tmp_path_factory.mktemp("recipe") / "tiny.toml"
+    encoder = "\n".join(f"{key} = {json.dumps(value)}" for key, value in TINY.items())
+    path.write_text(f'extends = "default"\nsteps = 120\n[method]\nrounds = 3\n[encoder]\n{encoder}\n')
+    return path
+
+
+@pytest.fixture(scope="session")
+def table(tmp_path_factory):
+    return draw_crops(tmp_path_factory.mktemp("crops"), {"train": 30, "test": 30}, crops_per_track=3)
+
+
+@pytest.fixture(scope="session")
+def model(table, tiny_recipe, tmp_path_factory):
+    return crosscam.train(table, tmp_path_factory.mktemp("model"), recipe=tiny_recipe).model
+
+
+@pytest.fixture(scope="session")
+def footage(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("footage")
+    draw_footage(folder, people=36)
+    return folder
+
+
+@pytest.fixture
+def float32(monkeypatch):
+    monkeypatch.setenv("CROSSCAM_FLOAT32", "1")
+
+
+@pytest.fixture
+def make_encoder(float32):
+    """An encoder whose norm layers are not at their neutral start, so that mistakes in them show."""
+
+    def make(**options):
+        torch.manual_seed(0)
+        encoder = Encoder(EncoderOptions(**TINY | {"norm": "camera"} | options))
+        for layer in encoder.norm_layers().values():
+            for values in (layer.weight, layer.running_var, layer.bias, layer.running_mean):
+                values.data.uniform_(0.5, 1.5)
+        return encoder
+
+    return make
+
+
+@pytest.fixture
+def pixels():
+    """48 random crops, each with a colour of its own."""
+    rng = np.random.default_rng(0)
+    return torch.from_numpy(
+        (rng.integers(100, size=(48, 32, 16, 3)) + rng.integers(150, size=(48, 1, 1, 3))).astype(np.uint8)
+    )
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(capsys):
+    def call(*arguments):
+        capsys.readouterr()
+        status = 0
+        try:
+            main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+        return Outcome(status, *capsys.readouterr())
+
+    return call
+
+
+@pytest.fixture
+def snapshot():
+    def read(folder):
+        return {
+            path.relative_to(folder): path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()
+        }
+
+    return read
+
+
+@pytest.fixture
+def write_video():
+    """A lossless clip whose red is 4 x the frame's number from 1, and whose green is the column."""
+
+    def write(path, frames=40, milliseconds=None, rotation=0):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with av.open(str(path), "w") as video:
+            stream = video.add_stream("png", rate=1000 if milliseconds else 10)
+            stream.width, stream.height, stream.pix_fmt = 160, 120, "rgb24"
+            if rotation:
+                stream.set_display_rotation(rotation)
+            for number in range(frames):
+                picture = np.zeros((120, 160, 3), np.uint8)
+                picture[..., 0], picture[..., 1] = 4 * (number + 1) % 256, np.arange(160)
+                frame = av.VideoFrame.from_ndarray(picture, "rgb24")
+                frame.pts = milliseconds[number] if milliseconds else number
+                video.mux(stream.encode(frame))
+            video.mux(stream.encode())
+        return path
+
+    return write

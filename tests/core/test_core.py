@@ -1,0 +1,100 @@
+import subprocess
+import sys
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from crosscam import InputError
+from crosscam.core.crops import Crops
+from crosscam.core.files import changing, owning, recover
+from crosscam.core.pictures import NEUTRAL, read_picture
+from crosscam.core.times import format_time, is_before, to_seconds
+from crosscam.core.tracks import Tracks
+
+
+def test_only_a_shared_frame_proves_two_people():
+    crops = Crops.from_columns(camera=list("aaaaab"), track=list("112231"), time=[0, 9, 4, 5, 9, 9])
+    assert Tracks.of(crops).concurrent.tolist() == [[0, 2]]
+
+
+def test_times_too_coarse_to_be_frames_prove_nothing():
+    crops = Crops.from_columns(camera=list("aaaa"), track=list("1122"), time=[60] * 4)
+    assert not len(Tracks.of(crops).concurrent)
+
+
+def test_a_trackers_overlapping_spans_share_frames_inside_one_clip():
+    crops = Crops.from_columns(
+        camera=list("aaaa"),
+        track=list("1234"),
+        clip=list("xxxy"),
+        first_frame=[1, 10, 11, 1],
+        last_frame=[10, 20, 30, 30],
+    )
+    assert Tracks.of(crops).concurrent.tolist() == [[0, 1], [1, 2]]
+
+
+@pytest.mark.parametrize("text", ["2026-01-05T09:00:01.250", "2026-01-05T09:00:01.250-03:30"])
+def test_dates_come_back_as_they_were_given(text):
+    seconds, clock = to_seconds(datetime.fromisoformat(text))
+    assert format_time(seconds, clock) == text
+    for hour, expected in ((9, False), (10, True)):
+        assert is_before(np.array([seconds, 0]), [clock, None], datetime(2026, 1, 5, hour)).tolist() == [
+            expected,
+            False,
+        ]
+
+
+@pytest.mark.parametrize(
+    ("picture", "name", "colour"),
+    [
+        (Image.new("L", (4, 8), 90), "grey.png", (90, 90, 90)),
+        (Image.new("I;16", (4, 8), 90 * 257), "deep.png", (90, 90, 90)),
+        (Image.new("CMYK", (4, 8), (0, 255, 255, 0)), "print.tif", (255, 0, 0)),
+        (Image.new("RGBA", (4, 8), (9, 200, 9, 0)), "clear.png", NEUTRAL),
+    ],
+)
+def test_pictures_become_rgb(tmp_path, picture, name, colour):
+    picture.save(tmp_path / name)
+    assert read_picture(tmp_path / name).getpixel((1, 1)) == colour
+
+
+def test_exif_rotation_is_applied(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.new("RGB", (8, 4)).save(tmp_path / "turned.jpg", exif=exif)
+    assert read_picture(tmp_path / "turned.jpg").size == (4, 8)
+
+
+def test_a_change_is_all_or_nothing(tmp_path, monkeypatch, snapshot):
+    def change(fail):
+        with changing(tmp_path) as staged:
+            staged.put("inner/new").write_text("new")
+            staged.delete("old")
+            if fail:
+                raise OSError
+
+    (tmp_path / "old").write_text("old")
+    with pytest.raises(OSError):  # noqa: PT011
+        change(fail=True)
+    assert snapshot(tmp_path) == {Path("old"): b"old"}
+    with monkeypatch.context() as killed_after_commit:
+        killed_after_commit.setattr("crosscam.core.files._finish_commit", lambda _: None)
+        change(fail=False)
+    recover(tmp_path)
+    assert snapshot(tmp_path) == {Path("inner/new"): b"new"}
+
+
+def test_a_second_writer_is_refused(tmp_path):
+    second = "import sys, pathlib, crosscam.core.files as f\nwith f.owning(pathlib.Path(sys.argv[1]), 'INDEX'): pass"
+    with owning(tmp_path, "INDEX"):
+        outcome = subprocess.run([sys.executable, "-c", second, tmp_path], capture_output=True, text=True)
+    assert "Another crosscam is writing" in outcome.stderr
+
+
+def test_a_folder_of_other_files_is_refused(tmp_path):
+    (tmp_path / "thesis.tex").touch()
+    with pytest.raises(InputError, match="other files"), owning(tmp_path, "INDEX", "index.json"):
+        pass

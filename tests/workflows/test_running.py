@@ -1,0 +1,137 @@
+import shutil
+from datetime import datetime
+
+import pyarrow.parquet as pq
+import pytest
+
+import crosscam
+from crosscam.sources import read_crops
+from crosscam.workflows import running
+
+CLIP = "2026-01-05_09-00-00"
+
+
+@pytest.fixture(scope="module")
+def first_day(footage, tiny_recipe, tmp_path_factory):
+    return crosscam.run(footage, tmp_path_factory.mktemp("site"), recipe=tiny_recipe)
+
+
+@pytest.fixture
+def site(first_day, tmp_path):
+    return shutil.copytree(first_day.links.parent, tmp_path / "site")
+
+
+@pytest.fixture
+def clips(footage, tmp_path):
+    return shutil.copytree(footage, tmp_path / "footage")
+
+
+def add_a_clip(clips, name):
+    for suffix in (".mp4", ".txt"):
+        shutil.copy(clips / "hall" / f"{CLIP}{suffix}", clips / "hall" / f"{name}{suffix}")
+
+
+def identities(result):
+    return {(row["camera"], row["track"]): row["identity"] for row in result.linking.table.to_pylist()}
+
+
+def test_clips_become_journeys(first_day):
+    assert (first_day.training.steps, first_day.failures, first_day.notes) == (120, [], [])
+    assert first_day.linking.cross_camera_pairs > 30
+    assert first_day.links.read_text().startswith(
+        "camera,track,identity,confidence,start,end,clip,source_track\n"
+    )
+    assert "2026-01-05T09:00:" in first_day.links.read_text()
+    assert first_day.report.exists()
+
+
+def test_the_next_day_costs_only_its_own_clips(first_day, site, clips):
+    add_a_clip(clips, "2026-01-08_09-00-00")
+    shutil.rmtree(clips / "yard")  # Old footage may be cleared away.
+    second = crosscam.run(clips, site)
+    (clip,) = second.ingestion.new.values()
+    assert (second.training, second.indexing.added) == (None, clip.crops)
+    assert second.linking.tracks == first_day.linking.tracks + clip.tracks
+    assert second.indexing.calibrated == ["hall"]  # It began with few tracks, and they have doubled.
+    later = {
+        identity for (_, track), identity in identities(second).items() if track.startswith("2026-01-08")
+    }
+    assert min(later) > max(identities(first_day).values())
+
+
+def test_a_clip_cut_again_replaces_its_old_crops(site, clips):
+    (clips / "site.toml").write_text("[cameras.hall]\nfirst_frame = 0")
+    assert len(crosscam.run(clips, site).ingestion.new) == 1
+    held, cut = pq.read_table(site / "index" / "crops"), read_crops(site / "data").table
+    assert sorted(held["content"].to_pylist()) == sorted(cut["content"].to_pylist())
+
+
+def test_other_settings_are_refused_without_retrain(site, clips, model, cli):
+    for arguments in (["--minutes", 3], ["--model", model]):
+        assert cli("run", clips, "--out", site, *arguments).status == 2
+
+
+def test_the_forgotten_stay_forgotten(first_day, site, clips, tiny_recipe, cli):
+    before = identities(first_day)
+    identity = max(before.values(), key=list(before.values()).count)
+    tracks = {key for key, each in before.items() if each == identity}
+    crops = read_crops(site / "data")
+    files = crops.take(crops.in_tracks(tracks)).paths
+    outcome = cli("forget", site / "index", "--identity", identity)
+    assert f"Deleted {len(files)} crops" in outcome.out
+    assert all(word in outcome.out for word in ("footage", "DATA", "MODEL", "reports"))
+
+    def assert_gone():
+        assert not {str(path) for path in site.rglob("*.jpg")} & set(files)
+        for name in ("crops", "thumbnails", "links.parquet"):
+            held = pq.read_table(site / "index" / name).to_pydict()
+            assert set(zip(held["camera"], held["track"], strict=True)) == before.keys() - tracks
+
+    assert_gone()
+    assert crosscam.forget(site / "index", identity=identity).tracks == 0
+    shutil.rmtree(site / "data")
+    retrained = crosscam.run(clips, site, retrain=True, recipe=tiny_recipe)
+    assert retrained.training.steps
+    assert identity not in identities(retrained).values()
+    assert len(set(identities(retrained).items()) & set(before.items())) > len(before) / 2
+    own = crosscam.ingest(clips, site.parent / "own").data
+    assert crosscam.index(site / "model", own, site / "index", recalibrate=True).forgotten == len(files)
+    assert_gone()
+
+
+def test_forgetting_by_age_down_to_nothing(site, clips, tmp_path):
+    assert crosscam.forget(site / "index", before="2026-01-05T09:00:40").tracks > 0
+    starts = crosscam.link(site / "index").table["start"].to_pylist()
+    assert min(starts) >= "2026-01-05T09:00:40"
+    assert crosscam.report(site / "index", tmp_path / "r.html", since="2026-01-05T09:01:20").tracks < len(
+        starts
+    )
+    assert crosscam.forget(site / "index", before=datetime(2027, 1, 1)).tracks == len(starts)
+    assert not list(site.glob("data/clips/*/crops/*"))
+    assert (
+        crosscam.link(site / "index").tracks
+        == crosscam.report(site / "index", tmp_path / "r.html").tracks
+        == 0
+    )
+    add_a_clip(clips, "2027-01-02_09-00-00")
+    assert crosscam.run(clips, site).linking.tracks > 0
+
+
+def test_a_small_site_is_linked_untrained_and_told_so(clips, tiny_recipe, tmp_path, cli):
+    shutil.rmtree(clips / "yard")
+    shutil.rmtree(clips / "hall")
+    (clips / "roof.mp4").write_text("broken")
+    outcome = cli("run", clips, "--out", clips / "out", "--recipe", tiny_recipe)
+    assert outcome.status == 2
+    assert "roof.mp4" in outcome.err
+    assert "too small to train on" in outcome.out
+    assert "roof.mp4" in (clips / "out" / "report.html").read_text()
+
+
+def test_data_with_a_given_model_finishes_after_an_interruption(table, model, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(running, "link", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            crosscam.run(table, tmp_path, model=model)
+    result = crosscam.run(table, tmp_path, model=model)
+    assert (result.training, result.indexing.added, result.linking.tracks) == (None, 0, 240)

@@ -1,0 +1,129 @@
+import csv
+import json
+import random
+import shutil
+
+import pytest
+
+import crosscam
+
+
+def edited(table, name, edit):
+    with table.open() as file:
+        rows = edit(list(csv.DictReader(file)))
+    with table.with_name(name).open("w") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
+    return table.with_name(name)
+
+
+@pytest.mark.parametrize("recipe", ["default", "mtml"])
+def test_shuffling_the_person_column_changes_no_weight(table, tiny, tmp_path, recipe):
+    def shuffle(rows):
+        people = random.Random(0).sample([row["person"] for row in rows], len(rows))
+        return [row | {"person": person} for row, person in zip(rows, people, strict=True)]
+
+    settings = tiny | {"steps": 40, "method.rounds": 2}
+    true = crosscam.train(table, tmp_path / "a", recipe=recipe, settings=settings)
+    shuffled = crosscam.train(
+        edited(table, "shuffled.csv", shuffle), tmp_path / "b", recipe=recipe, settings=settings
+    )
+    assert (true.model / "weights.safetensors").read_bytes() == (
+        shuffled.model / "weights.safetensors"
+    ).read_bytes()
+    assert [each.links for each in true.associations] == [each.links for each in shuffled.associations] != []
+
+
+def test_training_helps(table, model, tiny_recipe, tmp_path):
+    untrained = crosscam.train(table, tmp_path, recipe=tiny_recipe, settings={"steps": 0}).model
+    scores = crosscam.evaluate(model, table)
+    assert scores.statistics == "camera"
+    assert scores.mAP > crosscam.evaluate(untrained, table).mAP + 10
+    for statistics in ("dataset", "stored"):
+        assert crosscam.evaluate(model, table, statistics=statistics).mAP < scores.mAP
+
+
+def test_minutes_records_the_steps_that_give_the_same_weights(table, tiny, tmp_path):
+    settings = tiny | {"method.rounds": 2}
+    timed = crosscam.train(table, tmp_path / "a", settings=settings, minutes=0.03)
+    assert json.loads((timed.model / "model.json").read_text())["recipe"]["steps"] == timed.steps
+    again = crosscam.train(table, tmp_path / "b", settings=settings | {"steps": timed.steps})
+    assert (timed.model / "weights.safetensors").read_bytes() == (
+        again.model / "weights.safetensors"
+    ).read_bytes()
+
+
+@pytest.mark.parametrize("recipe", ["default", "mtml"])
+@pytest.mark.parametrize("stray_crops", [0, 1])
+def test_one_camera_with_or_without_a_nearly_empty_one(table, tiny, tmp_path, recipe, stray_crops):
+    data = edited(
+        table, "one.csv", lambda rows: [row for row in rows if row["camera"] == "hall"] + rows[:stray_crops]
+    )
+    settings = tiny | {"steps": 6, "method.rounds": 2, "encoder.norm": "camera"}
+    trained = crosscam.train(data, tmp_path, recipe=recipe, settings=settings)
+    assert len((trained.model / "metrics.jsonl").read_text().splitlines()) == 6
+
+
+def test_a_finished_model_is_left_as_it_is(table, model, tiny_recipe, cli, snapshot):
+    before = snapshot(model)
+    assert cli("train", table, "--out", model, "--recipe", tiny_recipe).status == 0
+    refused = cli("train", table, "--out", model, "--recipe", tiny_recipe, "--seed", 1)
+    assert (refused.status, snapshot(model)) == (2, before)
+    assert "recipe.seed" in refused.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--set", "optimizer.rait=1"], "no option optimizer.rait. Choose from name, rate"),
+        (["--set", "method.keap=1"], "no option method.keap"),
+        (["--set", "optimizer.rate=fast"], "optimizer.rate is 'fast'"),
+        (["--set", "rate"], "KEY=VALUE"),
+        (["--size", "big"], "HEIGHTxWIDTH"),
+        (["--backbone", "resnet19"], "no backbone 'resnet19'"),
+        (["--minutes", "1"], "leave out --epochs"),
+        (["--device", "abacus"], "--device abacus"),
+        (["--colour"], "--colour"),
+    ],
+)
+def test_bad_options_exit_2_and_write_nothing(table, tiny_recipe, tmp_path, cli, arguments, message):
+    outcome = cli("train", table, "--out", tmp_path / "model", "--recipe", tiny_recipe, *arguments)
+    assert outcome.status == 2
+    assert message in outcome.err
+    assert not (tmp_path / "model").exists()
+
+
+def test_no_network_names_the_remedy(table, tmp_path, cli, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "cache"))
+    outcome = cli("train", table, "--out", tmp_path / "model", "--epochs", 0)
+    assert outcome.status == 2
+    assert "encoder.weights=FILE" in outcome.err
+
+
+def test_a_truncated_picture_is_named(table, tiny_recipe, tmp_path, cli):
+    def truncate(rows):
+        (tmp_path / "half.jpg").write_bytes((table.parent / rows[0]["path"]).read_bytes()[:-200])
+        return [*rows, rows[0] | {"path": tmp_path / "half.jpg"}]
+
+    outcome = cli(
+        "train", edited(table, "half.csv", truncate), "--out", tmp_path / "model", "--recipe", tiny_recipe
+    )
+    assert outcome.status == 2
+    assert "half.jpg" in outcome.err
+    assert not (tmp_path / "model").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "message"),
+    [
+        ("weights.safetensors", lambda content: content[:-1] + b"?", "damaged"),
+        ("model.json", lambda content: content.replace(b'"format": 1', b'"format": 2'), "Upgrade crosscam"),
+    ],
+)
+def test_a_damaged_or_newer_model_is_refused(table, model, tmp_path, name, damage, message):
+    copy = shutil.copytree(model, tmp_path / "copy")
+    (copy / name).write_bytes(damage((copy / name).read_bytes()))
+    with pytest.raises(crosscam.InputError, match=message):
+        crosscam.evaluate(copy, table)
