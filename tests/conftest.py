@@ -102,9 +102,7 @@ def cli(capsys):
 @pytest.fixture
 def snapshot():
     def read(folder):
-        return {
-            path.relative_to(folder): path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()
-        }
+        return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
 
     return read
 

@@ -10,10 +10,7 @@ import crosscam
 @pytest.mark.parametrize("arguments", [["--help"], ["train", "--help"]])
 def test_help_does_not_import_torch(arguments):
     code = f"import sys, crosscam.cli; crosscam.cli.main({arguments}); assert 'torch' not in sys.modules"
-    assert (
-        "train"
-        in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    )
+    assert "train" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
 
 
 def test_every_public_name_loads_and_stays_what_it_is():
@@ -32,9 +29,7 @@ def test_json_is_all_that_is_printed(cli, table, model):
     ]
     assert found["splits"] == {"train": 360, "query": 120, "gallery": 240}
     scores = json.loads(cli("eval", model, table, "--json", "--calibration-crops", 32).out)
-    assert {"rank1", "rank5", "rank10", "rank20", "mAP", "mINP", "skipped_queries", "statistics"} <= set(
-        scores
-    )
+    assert {"rank1", "rank5", "rank10", "rank20", "mAP", "mINP", "skipped_queries", "statistics"} <= set(scores)
 
 
 @pytest.mark.parametrize(

@@ -34,9 +34,7 @@ def test_equations_6_and_7_divide_by_all_cameras(heads):
     expected = 0
     for camera in range(3):
         linked = [
-            naive_entropy(heads, features[at], row[camera])
-            for at, row in enumerate(partners)
-            if row[camera] >= 0
+            naive_entropy(heads, features[at], row[camera]) for at, row in enumerate(partners) if row[camera] >= 0
         ]
         expected += sum(linked) / len(linked) / 3 if linked else 0
     assert multi_label(heads(features), torch.tensor(partners)).item() == pytest.approx(expected, rel=1e-5)
@@ -53,11 +51,7 @@ def test_contrasts_against_naive_loops():
         weights = logits[crop].exp().tolist()
         own = [each for each in range(6) if cameras[each] == cameras[track]]
         right = sum(weights[each] for each in own if same[crop, each])
-        assert inside[crop].item() == pytest.approx(
-            -math.log(right / sum(weights[each] for each in own)), rel=1e-5
-        )
+        assert inside[crop].item() == pytest.approx(-math.log(right / sum(weights[each] for each in own)), rel=1e-5)
         strangers = sum(weights[each] for each in range(6) if not same[crop, each])
-        terms = [
-            math.log(1 + strangers / weights[each]) for each in range(6) if same[crop, each] and each != track
-        ]
+        terms = [math.log(1 + strangers / weights[each]) for each in range(6) if same[crop, each] and each != track]
         assert across[crop].item() == pytest.approx(sum(terms) / max(len(terms), 1), rel=1e-5)

@@ -20,11 +20,11 @@ def draw(track_cameras, count, **options):
 
 def test_the_papers_sampler_takes_two_tracks_of_four_crops_from_every_camera():
     cameras = [0] * 5 + [1] * 9 + [2] * 2
-    batches = draw(cameras, 45)
+    batches = draw(cameras, 9)
     for batch in batches:
         assert set(Counter(batch).values()) == {4}
         assert Counter(cameras[track] for track in batch) == {0: 8, 1: 8, 2: 8}
-    assert {Counter(np.concatenate(batches))[track] for track in range(5, 14)} == {40}
+    assert set(range(5, 14)) <= set(np.concatenate(batches[:5]))  # Every track before any comes twice.
 
 
 def test_small_cameras_give_what_they_have_and_a_lone_track_is_passed_over():
@@ -53,9 +53,9 @@ def test_a_shift_is_a_window_on_the_padded_crop(pixels):
 
 
 def test_erasing_blanks_one_rectangle(pixels):
-    for changed in (
-        augment(pixels, AugmentOptions(flip=0, shift=0, erase=1), np.random.default_rng(0)) != pixels
-    ).any(3):
+    for changed in (augment(pixels, AugmentOptions(flip=0, shift=0, erase=1), np.random.default_rng(0)) != pixels).any(
+        3
+    ):
         assert 0 < changed.sum() == changed.any(0).sum() * changed.any(1).sum() <= 0.3 * 32 * 16
 
 

@@ -45,7 +45,7 @@ def test_strangers_are_left_alone(seed):
 
 
 def test_time_helps_without_synchronised_clocks_and_noise_does_no_harm():
-    vectors, tracks, people = site(noise=0.95)
+    vectors, tracks, people = site(noise=1.1)
 
     def linked(start, use_time=True):
         timed = replace(tracks, start=start, end=start + 4)

@@ -31,8 +31,7 @@ def test_equations_3_to_5_against_a_naive_loop(method):
     def nominee(track, camera):
         candidates = np.flatnonzero(cameras == camera)
         outputs = [
-            (method.heads.classifiers.weight[candidates] @ each).softmax(0)
-            for each in features[crops.tracks == track]
+            (method.heads.classifiers.weight[candidates] @ each).softmax(0) for each in features[crops.tracks == track]
         ]
         return candidates[(sum(outputs) / len(outputs)).argmax()]
 

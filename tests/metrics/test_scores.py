@@ -10,15 +10,11 @@ from crosscam.metrics.ranking import Labels, score_ranking
 @pytest.mark.parametrize("seed", range(3))
 def test_ranking_against_a_full_sort(seed):
     rng = np.random.default_rng(seed)
-    queries, gallery = (
-        Labels(rng.integers(-1, 40, count), rng.integers(3, size=count)) for count in (50, 100)
-    )
+    queries, gallery = (Labels(rng.integers(-1, 40, count), rng.integers(3, size=count)) for count in (50, 100))
     similarity = rng.normal(size=(50, 100)) + 2 * (queries.people[:, None] == gallery.people)
     firsts, precisions, penalties = [], [], []
     for row, person, camera in zip(similarity, queries.people, queries.cameras, strict=True):
-        ranked = [
-            at for at in np.argsort(-row) if (gallery.people[at], gallery.cameras[at]) != (person, camera)
-        ]
+        ranked = [at for at in np.argsort(-row) if (gallery.people[at], gallery.cameras[at]) != (person, camera)]
         if ranks := [rank for rank, at in enumerate(ranked, 1) if gallery.people[at] == person >= 0]:
             firsts.append(ranks[0])
             precisions.append(np.mean([found / rank for found, rank in enumerate(ranks, 1)]))
@@ -47,9 +43,7 @@ def test_no_match_in_another_camera_is_explained():
 
 
 def test_link_scores_by_hand():
-    crops = Crops.from_columns(
-        camera=list("aaabbc"), track=list("123121"), person=["x", "x", "y", "x", "y", None]
-    )
+    crops = Crops.from_columns(camera=list("aaabbc"), track=list("123121"), person=["x", "x", "y", "x", "y", None])
     scores = score_identities(np.array([0, 0, 1, 0, 0, 0]), crops)
     assert (scores.precision, scores.recall) == (2 / 4, 2 / 3)
     assert (scores.precision_all_pairs, scores.recall_all_pairs) == (3 / 6, 3 / 4)

@@ -11,9 +11,7 @@ from crosscam.models.backbones import probe
 def test_every_norm_layer_follows_equation_4(make_encoder, pixels):
     encoder, seen = make_encoder().train(), []
     for layer in encoder.norm_layers().values():
-        layer.register_forward_hook(
-            lambda layer, inputs, output: seen.append((layer, inputs[0], output.clone()))
-        )
+        layer.register_forward_hook(lambda layer, inputs, output: seen.append((layer, inputs[0], output.clone())))
     cameras = np.tile([7, 2, 2, 5], 12)
     _, kept = encoder.forward_batch(pixels, cameras)
     assert len(seen) == len(encoder.norm_layers())
@@ -74,5 +72,5 @@ def test_weights_come_from_a_named_file(make_encoder, tmp_path):
     save_file(source.state_dict(), tmp_path / "own.safetensors")
     encoder = make_encoder(weights=str(tmp_path / "own.safetensors"))
     torch.testing.assert_close(encoder.backbone.layer1[0].conv1.weight, source.layer1[0].conv1.weight)
-    with pytest.raises(InputError, match="absent.safetensors"):
+    with pytest.raises(InputError, match="absent"):
         make_encoder(weights=str(tmp_path / "absent.safetensors"))

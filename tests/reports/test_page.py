@@ -68,9 +68,7 @@ def test_answers_by_keyboard_are_saved_and_obeyed(page, index, tmp_path):
     crosscam.link(index)
     page.goto(crosscam.report(index, tmp_path / "report.html").path.as_uri() + "#check")
     expect(page.locator("#position")).to_have_text("Link 1 of 100")
-    parted = {
-        figure.get_attribute("title").removeprefix("Track ") for figure in page.locator("#pair figure").all()
-    }
+    parted = {figure.get_attribute("title").removeprefix("Track ") for figure in page.locator("#pair figure").all()}
     for key in ("s", "ArrowLeft", "d", "u", "s", "s", "S"):
         page.keyboard.press(key)
     expect(page.locator("#estimate")).to_have_text("3 of 4 right so far (75%)")

@@ -16,9 +16,7 @@ def tree(tmp_path):
 
 
 def test_track_folders_pass_over_system_files(tree):
-    crops = read_crops(
-        tree("a/7/1.jpg", "a/7/2.PNG", "a/7/._1.jpg", "a/7/Thumbs.db", "b/7/1.jpg", "__MACOSX/a/x.jpg")
-    )
+    crops = read_crops(tree("a/7/1.jpg", "a/7/2.PNG", "a/7/._1.jpg", "a/7/Thumbs.db", "b/7/1.jpg", "__MACOSX/a/x.jpg"))
     assert (len(crops), crops.track_keys) == (3, [("a", "7"), ("b", "7")])
 
 

@@ -41,9 +41,7 @@ def test_files_as_people_save_them(read, saved):
     assert read(saved).table == read(CLEAN).table
 
 
-@pytest.mark.parametrize(
-    "date", ["2026-01-31T08:30", "31.01.2026 08:30", "1/31/2026 8:30 AM", "2026/01/31 08:30:00"]
-)
+@pytest.mark.parametrize("date", ["2026-01-31T08:30", "31.01.2026 08:30", "1/31/2026 8:30 AM", "2026/01/31 08:30:00"])
 def test_date_spellings(read, date):
     crops = read(f"path,camera,time\na.jpg,x,{date}\n")
     assert crops.table["time"].to_pylist() == [datetime(2026, 1, 31, 8, 30, tzinfo=UTC).timestamp()]

@@ -16,13 +16,9 @@ from crosscam.training.steps import Stepper
 
 
 @pytest.mark.parametrize(("recipe", "stop"), [("default", 15), ("mtml", 15), ("mtml", 27)])
-def test_a_resumed_run_gives_the_same_bits(
-    table, tiny, tmp_path, monkeypatch, caplog, snapshot, recipe, stop
-):
+def test_a_resumed_run_gives_the_same_bits(table, tiny, tmp_path, monkeypatch, caplog, snapshot, recipe, stop):
     def train(name):
-        return crosscam.train(
-            table, tmp_path / name, recipe=recipe, settings=tiny | {"steps": 30, "method.rounds": 3}
-        )
+        return crosscam.train(table, tmp_path / name, recipe=recipe, settings=tiny | {"steps": 30, "method.rounds": 3})
 
     train("whole")
     take = Stepper.take
@@ -53,9 +49,7 @@ class Faulty(crosscam.Method):
 
     def phases(self):
         return [
-            crosscam.Phase(
-                "only", 1, {"crops": self.camera_stream()}, self.recipe.optimizer, lambda _: 1, self.frozen
-            )
+            crosscam.Phase("only", 1, {"crops": self.camera_stream()}, self.recipe.optimizer, lambda _: 1, self.frozen)
         ]
 
     def losses(self, batches):

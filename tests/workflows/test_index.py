@@ -46,9 +46,7 @@ def test_any_parquet_reader_opens_the_crops(index):
     assert np.linalg.norm(list(vectors(index).values()), axis=1) == pytest.approx(np.ones(240), abs=1e-5)
 
 
-def test_held_crops_are_skipped_wherever_they_lie_and_recalibrating_follows_them(
-    index, model, table, tmp_path
-):
+def test_held_crops_are_skipped_wherever_they_lie_and_recalibrating_follows_them(index, model, table, tmp_path):
     moved = shutil.copytree(table.parent, tmp_path / "moved") / table.name
     again = crosscam.index(model, moved, index, split="gallery")
     assert (again.added, again.already_held, again.calibrated) == (0, 240, [])
@@ -103,9 +101,7 @@ def test_links_have_a_row_a_track_in_order_and_true_scores(index, tmp_path, cli)
 
 
 def test_linking_never_sees_the_person(index, model, table, tmp_path):
-    rows = [
-        {key: value for key, value in row.items() if key != "person"} for row in rows_of(table, "gallery")
-    ]
+    rows = [{key: value for key, value in row.items() if key != "person"} for row in rows_of(table, "gallery")]
     blind = crosscam.index(model, write_table(tmp_path / "blind.csv", rows), tmp_path / "blind").index
     assert crosscam.link(blind).table == crosscam.link(index).table
 
@@ -132,13 +128,9 @@ def test_labels_stay_text_in_a_workbook(model, table, tmp_path):
 
 
 def test_contradictory_answers_are_refused(index, tmp_path):
-    one, two, three = (
-        f"{row['camera']},{row['track']}" for row in crosscam.link(index).table.to_pylist()[:3]
-    )
+    one, two, three = (f"{row['camera']},{row['track']}" for row in crosscam.link(index).table.to_pylist()[:3])
     header = "camera,track,other_camera,other_track,answer"
-    (tmp_path / "a.csv").write_text(
-        f"{header}\n{one},{two},same\n{two},{three},same\n{one},{three},different\n"
-    )
+    (tmp_path / "a.csv").write_text(f"{header}\n{one},{two},same\n{two},{three},same\n{one},{three},different\n")
     with pytest.raises(crosscam.InputError, match="also answered as different"):
         crosscam.link(index, answers=tmp_path / "a.csv")
 
@@ -147,13 +139,8 @@ def test_contradictory_answers_are_refused(index, tmp_path):
 def test_search_finds_the_person(index, table, known_camera):
     searcher, queries = crosscam.Searcher(index), rows_of(table, "query")[:40]
     people = {row["track"]: row["person"] for row in rows_of(table, "gallery")}
-    found = [
-        searcher.search(row["path"], taken_by=row["camera"] if known_camera else None, top=4)
-        for row in queries
-    ]
-    right = [
-        people[result.hits[0].track] == row["person"] for result, row in zip(found, queries, strict=True)
-    ]
+    found = [searcher.search(row["path"], taken_by=row["camera"] if known_camera else None, top=4) for row in queries]
+    right = [people[result.hits[0].track] == row["person"] for result, row in zip(found, queries, strict=True)]
     assert np.mean(right) > (0.7 if known_camera else 0.3)
     assert any(len({hit.camera for hit in result.hits}) == 4 for result in found)
 
@@ -162,15 +149,11 @@ def test_search_says_when_nobody_matches(index, table, cli):
     stranger = rows_of(table, "train")[0]
     searcher = crosscam.Searcher(index)
     strangers = [
-        row
-        for row in rows_of(table, "train")[::9]
-        if not searcher.search(row["path"], taken_by=row["camera"]).matched
+        row for row in rows_of(table, "train")[::9] if not searcher.search(row["path"], taken_by=row["camera"]).matched
     ]
     assert len(strangers) > 10
     outcome = cli("search", index, strangers[0]["path"], "--taken-by", strangers[0]["camera"])
     assert outcome.out.startswith("Nobody matches.")
-    hits = json.loads(cli("search", index, stranger["path"], stranger["path"], "--top", 3, "--json").out)[
-        "hits"
-    ]
+    hits = json.loads(cli("search", index, stranger["path"], stranger["path"], "--top", 3, "--json").out)["hits"]
     assert [{"camera", "track", "identity", "confidence"} <= set(hit) for hit in hits] == [True] * 3
     assert cli("search", index, stranger["path"], "--taken-by", "roof").status == 2

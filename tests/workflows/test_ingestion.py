@@ -27,7 +27,8 @@ def cvat(label="person"):
         f'xbr="{left(frame) + 24}" ybr="84"/>\n'
         for frame in range(5, 37)
     )
-    return f'<annotations><track id="7" label="{label}">{boxes}</track><track id="8" label="car">{boxes}</track></annotations>'
+    tracks = f'<track id="7" label="{label}">{boxes}</track><track id="8" label="car">{boxes}</track>'
+    return f"<annotations>{tracks}</annotations>"
 
 
 @pytest.fixture
@@ -62,9 +63,7 @@ def assert_on_the_right_frames(crops):
         pytest.param(mot("1,1,0.9") + mot("1,3,1", track=8) + mot("0,1,1", track=9), id="mot17"),
         pytest.param(mot("1,-4.15,7.3,0"), id="mot15"),
         pytest.param(mot(shift=-1) + "0,-1,1,1,9,9,0.5,-1,-1,-1\n", id="from-zero"),
-        pytest.param(
-            "\ufeffframe;id;x;y;w;h\r\n\r\n" + mot().replace(",", ";").replace(".", ","), id="excel"
-        ),
+        pytest.param("\ufeffframe;id;x;y;w;h\r\n\r\n" + mot().replace(",", ";").replace(".", ","), id="excel"),
     ],
 )
 def test_mot_dialects(clips, text):
@@ -123,18 +122,15 @@ def test_times_come_from_timestamps_and_an_id_that_returns_late_is_a_new_track(t
     ]
     for row in crops.take(crops.tracks == 0).table.to_pylist():
         assert (
-            format_time(row["time"], row["clock"])
-            == f"2026-07-01T08:00:{moments[row['frame'] - 1] / 1000:06.3f}+02:00"
+            format_time(row["time"], row["clock"]) == f"2026-07-01T08:00:{moments[row['frame'] - 1] / 1000:06.3f}+02:00"
         )
 
 
 def test_rotation_metadata_is_applied(tmp_path, write_video):
     video = write_video(tmp_path / "footage" / "phone.mov", rotation=90)
     video.with_suffix(".txt").write_text("1,7,10,90,24,64\n")
-    green = np.asarray(read_picture(ingest(video.parent).paths[0]))[:, 5, 1]
-    assert [green[0], green[-1]] == pytest.approx(
-        [69, 6], abs=3
-    )  # Turned anticlockwise, the last column is on top.
+    green = np.asarray(read_picture(ingest(video.parent).paths[0]))[:, 5, 1].tolist()
+    assert [green[0], green[-1]] == pytest.approx([69, 6], abs=3)  # Turned anticlockwise, the last column is on top.
 
 
 def test_poor_boxes_are_passed_over_and_counted(clips):
@@ -192,7 +188,7 @@ def test_detection_writes_mot_tracks(clips, monkeypatch):
             start = left(pixels[0, 0, 0] // 4)
             yield np.array([[start, 20, start + 24, 84]], float), np.array([0.99])
 
-    monkeypatch.setattr(Detector, "__init__", lambda self, *_: setattr(self, "_kind", "cpu"))
+    monkeypatch.setattr(Detector, "__init__", lambda self, *_: vars(self).update(_kind="cpu", _frames_per_second=10))
     monkeypatch.setattr(Detector, "_detect", detect)
     assert len(ingest(clips).first_rows) == 1
     (tracks,) = (clips.parent / "data").glob("clips/*/tracks.txt")

@@ -38,9 +38,7 @@ def identities(result):
 def test_clips_become_journeys(first_day):
     assert (first_day.training.steps, first_day.failures, first_day.notes) == (120, [], [])
     assert first_day.linking.cross_camera_pairs > 30
-    assert first_day.links.read_text().startswith(
-        "camera,track,identity,confidence,start,end,clip,source_track\n"
-    )
+    assert first_day.links.read_text().startswith("camera,track,identity,confidence,start,end,clip,source_track\n")
     assert "2026-01-05T09:00:" in first_day.links.read_text()
     assert first_day.report.exists()
 
@@ -53,9 +51,7 @@ def test_the_next_day_costs_only_its_own_clips(first_day, site, clips):
     assert (second.training, second.indexing.added) == (None, clip.crops)
     assert second.linking.tracks == first_day.linking.tracks + clip.tracks
     assert second.indexing.calibrated == ["hall"]  # It began with few tracks, and they have doubled.
-    later = {
-        identity for (_, track), identity in identities(second).items() if track.startswith("2026-01-08")
-    }
+    later = {identity for (_, track), identity in identities(second).items() if track.startswith("2026-01-08")}
     assert min(later) > max(identities(first_day).values())
 
 
@@ -103,16 +99,10 @@ def test_forgetting_by_age_down_to_nothing(site, clips, tmp_path):
     assert crosscam.forget(site / "index", before="2026-01-05T09:00:40").tracks > 0
     starts = crosscam.link(site / "index").table["start"].to_pylist()
     assert min(starts) >= "2026-01-05T09:00:40"
-    assert crosscam.report(site / "index", tmp_path / "r.html", since="2026-01-05T09:01:20").tracks < len(
-        starts
-    )
+    assert crosscam.report(site / "index", tmp_path / "r.html", since="2026-01-05T09:01:20").tracks < len(starts)
     assert crosscam.forget(site / "index", before=datetime(2027, 1, 1)).tracks == len(starts)
     assert not list(site.glob("data/clips/*/crops/*"))
-    assert (
-        crosscam.link(site / "index").tracks
-        == crosscam.report(site / "index", tmp_path / "r.html").tracks
-        == 0
-    )
+    assert crosscam.link(site / "index").tracks == crosscam.report(site / "index", tmp_path / "r.html").tracks == 0
     add_a_clip(clips, "2027-01-02_09-00-00")
     assert crosscam.run(clips, site).linking.tracks > 0
 

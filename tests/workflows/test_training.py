@@ -26,12 +26,8 @@ def test_shuffling_the_person_column_changes_no_weight(table, tiny, tmp_path, re
 
     settings = tiny | {"steps": 40, "method.rounds": 2}
     true = crosscam.train(table, tmp_path / "a", recipe=recipe, settings=settings)
-    shuffled = crosscam.train(
-        edited(table, "shuffled.csv", shuffle), tmp_path / "b", recipe=recipe, settings=settings
-    )
-    assert (true.model / "weights.safetensors").read_bytes() == (
-        shuffled.model / "weights.safetensors"
-    ).read_bytes()
+    shuffled = crosscam.train(edited(table, "shuffled.csv", shuffle), tmp_path / "b", recipe=recipe, settings=settings)
+    assert (true.model / "weights.safetensors").read_bytes() == (shuffled.model / "weights.safetensors").read_bytes()
     assert [each.links for each in true.associations] == [each.links for each in shuffled.associations] != []
 
 
@@ -49,17 +45,13 @@ def test_minutes_records_the_steps_that_give_the_same_weights(table, tiny, tmp_p
     timed = crosscam.train(table, tmp_path / "a", settings=settings, minutes=0.03)
     assert json.loads((timed.model / "model.json").read_text())["recipe"]["steps"] == timed.steps
     again = crosscam.train(table, tmp_path / "b", settings=settings | {"steps": timed.steps})
-    assert (timed.model / "weights.safetensors").read_bytes() == (
-        again.model / "weights.safetensors"
-    ).read_bytes()
+    assert (timed.model / "weights.safetensors").read_bytes() == (again.model / "weights.safetensors").read_bytes()
 
 
 @pytest.mark.parametrize("recipe", ["default", "mtml"])
 @pytest.mark.parametrize("stray_crops", [0, 1])
 def test_one_camera_with_or_without_a_nearly_empty_one(table, tiny, tmp_path, recipe, stray_crops):
-    data = edited(
-        table, "one.csv", lambda rows: [row for row in rows if row["camera"] == "hall"] + rows[:stray_crops]
-    )
+    data = edited(table, "one.csv", lambda rows: [row for row in rows if row["camera"] == "hall"] + rows[:stray_crops])
     settings = tiny | {"steps": 6, "method.rounds": 2, "encoder.norm": "camera"}
     trained = crosscam.train(data, tmp_path, recipe=recipe, settings=settings)
     assert len((trained.model / "metrics.jsonl").read_text().splitlines()) == 6
@@ -107,9 +99,7 @@ def test_a_truncated_picture_is_named(table, tiny_recipe, tmp_path, cli):
         (tmp_path / "half.jpg").write_bytes((table.parent / rows[0]["path"]).read_bytes()[:-200])
         return [*rows, rows[0] | {"path": tmp_path / "half.jpg"}]
 
-    outcome = cli(
-        "train", edited(table, "half.csv", truncate), "--out", tmp_path / "model", "--recipe", tiny_recipe
-    )
+    outcome = cli("train", edited(table, "half.csv", truncate), "--out", tmp_path / "model", "--recipe", tiny_recipe)
     assert outcome.status == 2
     assert "half.jpg" in outcome.err
     assert not (tmp_path / "model").exists()

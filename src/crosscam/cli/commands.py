@@ -17,9 +17,7 @@ app = App(
     default_parameter=Parameter(negative=(), show_default=False),
 )
 
-Device = Annotated[
-    str | None, Parameter(help="Such as cpu, cuda or cuda:1. By default, the best one present.")
-]
+Device = Annotated[str | None, Parameter(help="Such as cpu, cuda or cuda:1. By default, the best one present.")]
 Json = Annotated[bool, Parameter(help="Print one JSON value, and nothing else.")]
 
 
@@ -55,9 +53,7 @@ def run(
         retrain: Learn anew from everything so far. Ids, answers and what was forgotten carry over.
         recipe: default (for a CPU), large (for a GPU), or a TOML file.
     """
-    result = crosscam.run(
-        source, out, minutes=minutes, model=model, retrain=retrain, recipe=recipe, device=device
-    )
+    result = crosscam.run(source, out, minutes=minutes, model=model, retrain=retrain, recipe=recipe, device=device)
     printing.run(result)
     _fail_on(result.failures)
 
@@ -77,9 +73,7 @@ def ingest(footage: Path, /, *, out: Path, device: Device = None) -> None:
 
 def _fail_on(failures: list[str]) -> None:
     if failures:
-        raise InputError(
-            "\n  ".join(["These clips were not read. The work on the others is kept.", *failures])
-        )
+        raise InputError("\n  ".join(["These clips were not read. The work on the others is kept.", *failures]))
 
 
 @app.command(sort_key=3)
@@ -165,9 +159,7 @@ def evaluate(
         statistics: Each camera's, the data set's (AdaBN), or the model's. By default, as it was trained.
         calibration_crops: How many unlabelled crops to estimate statistics from. By default, 640.
     """
-    result = crosscam.evaluate(
-        model, data, statistics=statistics, calibration_crops=calibration_crops, device=device
-    )
+    result = crosscam.evaluate(model, data, statistics=statistics, calibration_crops=calibration_crops, device=device)
     (printing.as_json if json else printing.evaluation)(result)
 
 

@@ -42,9 +42,7 @@ def inspection(result: Inspection) -> None:
     people = f", {result.people:,} people" if result.people else ""
     print(f"{result.crops:,} crops, {result.cameras} cameras, {result.tracks:,} tracks{people}")
     print(", ".join(f"{split} {count:,}" for split, count in result.splits.items()))
-    _table(
-        ("camera", "crops", "tracks"), [(each.camera, each.crops, each.tracks) for each in result.per_camera]
-    )
+    _table(("camera", "crops", "tracks"), [(each.camera, each.crops, each.tracks) for each in result.per_camera])
     for problem in result.problems:
         print(f"Problem: {problem}")
 
@@ -69,9 +67,7 @@ def evaluation(result: Evaluation) -> None:
 
 
 def indexing(result: Indexing) -> None:
-    print(
-        f"Added {result.added:,} crops; skipped {result.already_held:,} held and {result.forgotten:,} forgotten."
-    )
+    print(f"Added {result.added:,} crops; skipped {result.already_held:,} held and {result.forgotten:,} forgotten.")
     if result.calibrated:
         print(f"Estimated statistics for {', '.join(result.calibrated)}.")
     print(f"{result.index} holds {result.crops:,} crops in {result.tracks:,} tracks.")
@@ -90,9 +86,7 @@ def linking(result: Linking) -> None:
             f"(95% interval {said.low:.3f} to {said.high:.3f})."
         )
     if truth := result.truth:
-        print(
-            f"True precision {_share(truth.precision)}, recall {_share(truth.recall)}, IDF1 {truth.idf1:.3f}."
-        )
+        print(f"True precision {_share(truth.precision)}, recall {_share(truth.recall)}, IDF1 {truth.idf1:.3f}.")
 
 
 def linking_json(result: Linking) -> None:
@@ -117,15 +111,10 @@ def ingestion(result: Ingestion) -> None:
         if clip.detected:
             print(f"  Detected tracks: {folder / 'tracks.txt'}")
         if clip.skipped:
-            print(
-                "  Boxes passed over: "
-                + ", ".join(f"{count:,} {reason}" for reason, count in clip.skipped.items())
-            )
+            print("  Boxes passed over: " + ", ".join(f"{count:,} {reason}" for reason, count in clip.skipped.items()))
         for note in clip.notes:
             print(f"  {note}")
-    print(
-        f"{result.data} holds {result.crops:,} crops in {result.tracks:,} tracks, from {result.clips:,} clips."
-    )
+    print(f"{result.data} holds {result.crops:,} crops in {result.tracks:,} tracks, from {result.clips:,} clips.")
     for note in result.notes:
         print(note)
 
@@ -146,9 +135,7 @@ def search(result: Search) -> None:
     if not result.matched:
         print("Nobody matches." + (" The nearest tracks are probably other people:" if result.hits else ""))
     names = ("camera", "track", "identity", "confidence", "start", "end")
-    if rows := [
-        ["-" if (value := getattr(hit, name)) is None else value for name in names] for hit in result.hits
-    ]:
+    if rows := [["-" if (value := getattr(hit, name)) is None else value for name in names] for hit in result.hits]:
         _table(names, rows)
 
 

@@ -133,9 +133,7 @@ class Crops:
     def pairs_in(self, table: pa.Table) -> Ints:
         """(rows, 2): the numbers of the two tracks that each row names, with -1 for one that is not here."""
         numbers = {key: number for number, key in enumerate(self.track_keys)}
-        return np.array(
-            [[numbers.get(key, -1) for key in track_keys(table, end)] for end in ENDS], np.int64
-        ).T
+        return np.array([[numbers.get(key, -1) for key in track_keys(table, end)] for end in ENDS], np.int64).T
 
     @cached_property
     def people(self) -> Ints:

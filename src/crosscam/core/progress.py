@@ -24,9 +24,7 @@ def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[[int], 
         MofNCompleteColumn(),
         TimeRemainingColumn(),
     )
-    bar = Progress(
-        *columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
-    )
+    bar = Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal)
     task = bar.add_task(title, total=total, completed=done)
     logged = time.monotonic()
 

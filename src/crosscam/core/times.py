@@ -45,9 +45,7 @@ def parse_date(value: str | datetime, option: str) -> datetime:
     try:
         return value if isinstance(value, datetime) else datetime.fromisoformat(value.strip())
     except ValueError:
-        raise InputError(
-            f"{option} is {value!r}. Give a date such as 2026-01-31 or 2026-01-31T08:30."
-        ) from None
+        raise InputError(f"{option} is {value!r}. Give a date such as 2026-01-31 or 2026-01-31T08:30.") from None
 
 
 def wall_seconds(seconds: Floats, clocks: Sequence[str | None]) -> Floats:
@@ -56,7 +54,7 @@ def wall_seconds(seconds: Floats, clocks: Sequence[str | None]) -> Floats:
         clock: -to_seconds(datetime.fromisoformat(f"1970-01-01T00:00{clock}"))[0]
         for clock in set(clocks) - {None, LOCAL}
     }
-    return seconds + np.array([offsets.get(clock, 0.0) for clock in clocks])
+    return np.asarray(seconds + np.array([offsets.get(clock, 0.0) for clock in clocks]))
 
 
 def is_before(seconds: Floats, clocks: Sequence[str | None], moment: datetime) -> Bools:
@@ -64,4 +62,4 @@ def is_before(seconds: Floats, clocks: Sequence[str | None], moment: datetime) -
     by_wall = wall_seconds(seconds, clocks) < to_seconds(moment.replace(tzinfo=None))[0]
     zoned = np.array([clock != LOCAL and moment.tzinfo is not None for clock in clocks], bool)
     dated = np.array([clock is not None for clock in clocks], bool)
-    return dated & np.where(zoned, seconds < to_seconds(moment)[0], by_wall)
+    return np.asarray(dated & np.where(zoned, seconds < to_seconds(moment)[0], by_wall))

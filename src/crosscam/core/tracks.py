@@ -43,9 +43,7 @@ class Tracks:
 def sum_by(groups: Ints, vectors: Floats, count: int) -> Floats:
     """(count, width): the sum of each group's rows."""
     ones = np.ones(len(groups), vectors.dtype)
-    return np.asarray(
-        sparse.csr_array((ones, (groups, np.arange(len(groups)))), (count, len(groups))) @ vectors
-    )
+    return np.asarray(sparse.csr_array((ones, (groups, np.arange(len(groups)))), (count, len(groups))) @ vectors)
 
 
 def track_means(tracks: Ints, vectors: Floats) -> Floats:

@@ -20,9 +20,7 @@ def augment(
     erased_rows, erased_columns = _erased(count, height, width, options.erase * strength, rng)
 
     def grid(down: Ints | Bools, across: Ints | Bools) -> tuple[torch.Tensor, torch.Tensor]:
-        return torch.from_numpy(down[:, :, None]).to(pixels.device), torch.from_numpy(across[:, None]).to(
-            pixels.device
-        )
+        return torch.from_numpy(down[:, :, None]).to(pixels.device), torch.from_numpy(across[:, None]).to(pixels.device)
 
     sources = torch.add(*grid((np.arange(count)[:, None] * height + rows) * width, columns))
     outside = torch.logical_or(*grid((rows < 0) | (rows >= height), (columns < 0) | (columns >= width)))
@@ -31,9 +29,7 @@ def augment(
     return palette.index_select(0, sources.masked_fill_(blank, len(palette) - 1).flatten()).view(pixels.shape)
 
 
-def _erased(
-    count: int, height: int, width: int, chance: float, rng: np.random.Generator
-) -> tuple[Bools, Bools]:
+def _erased(count: int, height: int, width: int, chance: float, rng: np.random.Generator) -> tuple[Bools, Bools]:
     """The rows and the columns of each crop's rectangle (random erasing, Zhong et al., 2017)."""
     area = rng.uniform(0.02, 0.3, (count, 1)) * height * width * (rng.random((count, 1)) < chance)
     aspect = np.exp(rng.uniform(-1.2, 1.2, (count, 1)))

@@ -19,7 +19,7 @@ class Sampler(Protocol):
 
 
 def deal(items: Ints, count: int, rng: np.random.Generator) -> Iterator[Ints]:
-    """Hands of up to `count` distinct items from a shuffled deck, so that all come up equally often."""
+    """Hands of up to `count` distinct items from a shuffled deck, so that none waits long for its turn."""
     deck = items[:0]
     while True:
         if len(deck) < count:

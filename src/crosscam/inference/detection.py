@@ -15,50 +15,47 @@ from crosscam.models.hardware import fast_dtype
 from crosscam.sources.footage.frames import Reel
 from crosscam.sources.footage.mot import PERSON_NAMES
 
-_FRAMES_PER_SECOND = 8
 _SHORT_SIDE = {"cpu": 480, "other": 720}
 _BATCH = {"cpu": 1, "other": 8}
 _LEAST_SCORE = 0.5
 
 
 class Detector:
-    def __init__(self, name: str, device: torch.device) -> None:
+    def __init__(self, name: str, frames_per_second: float, device: torch.device) -> None:
+        self._frames_per_second = frames_per_second
         try:
             import trackers  # noqa: F401 - found missing now, not after the download
             from transformers import AutoImageProcessor, AutoModelForObjectDetection
+            from transformers.utils import logging
         except ImportError as error:
             raise InputError(
                 f"it has no tracks, and detecting needs the detect extra ({error}). "
                 "Run pip install '.[detect]' in crosscam's folder, or put a track file beside it."
             ) from None
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
         try:
             self._processor = AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
             network: Any = AutoModelForObjectDetection.from_pretrained(
                 name, use_safetensors=True, trust_remote_code=False
             )
-        except (
-            Exception
-        ) as error:  # The hub's client and the file readers each have error types of their own.
+        except Exception as error:  # The hub's client and the file readers each have error types of their own.
             raise InputError(
                 f"cannot load the detector {name} ({str(error).strip()[:200]}). Connect to the network, "
                 "or set detector in site.toml to a folder that holds it."
             ) from None
         self._network, self._device = network.to(device, memory_format=torch.channels_last).eval(), device
         self._kind = "cpu" if device.type == "cpu" else "other"
-        self._people = [
-            number for number, label in network.config.id2label.items() if label.lower() in PERSON_NAMES
-        ]
+        self._people = [number for number, label in network.config.id2label.items() if label.lower() in PERSON_NAMES]
         if not self._people:
-            raise InputError(
-                f"the detector {name} has no class named person. Set another detector in site.toml."
-            )
+            raise InputError(f"the detector {name} has no class named person. Set another detector in site.toml.")
 
     def write_tracks(self, reel: Reel, path: Path) -> None:
         """Track the people in `reel`, and write them as a MOT file."""
         from supervision import Detections
         from trackers import ByteTrackTracker
 
-        stride = max(1, round(reel.frame_rate / _FRAMES_PER_SECOND))
+        stride = max(1, round(reel.frame_rate / self._frames_per_second))
         # A track that breaks is mended by linking, but one that passes to someone else is not. So lost
         # tracks are given up soon, and boxes must overlap well.
         tracker = ByteTrackTracker(
@@ -93,9 +90,7 @@ class Detector:
         if self._processor.size.get("shortest_edge"):
             side = _SHORT_SIDE[self._kind]
             sizing["size"] = {"shortest_edge": side, "longest_edge": 2 * side}
-        inputs = self._processor(
-            [np.ascontiguousarray(each) for each in frames], return_tensors="pt", **sizing
-        )
+        inputs = self._processor([np.ascontiguousarray(each) for each in frames], return_tensors="pt", **sizing)
         dtype = fast_dtype(self._device)
         with torch.autocast(self._device.type, dtype, enabled=dtype != torch.float32):
             outputs = self._network(**inputs.to(self._device))

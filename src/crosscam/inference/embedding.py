@@ -54,14 +54,10 @@ def calibrate(
 
 
 @torch.no_grad()
-def features(
-    network: Encoder, pixels: PixelSource, rows: Ints, mirror: bool = False
-) -> Iterator[torch.Tensor]:
+def features(network: Encoder, pixels: PixelSource, rows: Ints, mirror: bool = False) -> Iterator[torch.Tensor]:
     """A folded encoder's outputs for `rows`, a bounded number at a time."""
     height, width = network.options.size
-    size = max(
-        1, (_CPU_BATCH_PIXELS if network.device.type == "cpu" else _GPU_BATCH_PIXELS) // (height * width)
-    )
+    size = max(1, (_CPU_BATCH_PIXELS if network.device.type == "cpu" else _GPU_BATCH_PIXELS) // (height * width))
     for start in range(0, len(rows), size * _DECODED_BATCHES):
         chunk = rows[start : start + size * _DECODED_BATCHES]
         batches = pixels.read(chunk).to(network.device).split(size)

@@ -2,7 +2,7 @@
 
 import copy
 
-from timm.layers import BatchNormAct2d
+from timm.layers.norm_act import BatchNormAct2d
 from torch import fx, nn
 from torch.nn.utils import fuse_conv_bn_eval
 

@@ -70,7 +70,7 @@ def _sample_posterior(counts: Floats, centres: Floats) -> Floats:
         prior = -0.5 * (((fits - _PRIOR_MEAN) / _PRIOR_SPREAD) ** 2).sum(axis=1)
         return np.column_stack([prior, np.logaddexp(*_log_densities(fits, centres)) @ counts])
 
-    fits = _PRIOR_MEAN + _PRIOR_SPREAD * rng.standard_normal((_FITS, len(_PRIOR_MEAN)))
+    fits: Floats = _PRIOR_MEAN + _PRIOR_SPREAD * rng.standard_normal((_FITS, len(_PRIOR_MEAN)))
     terms = log_terms(fits)
     for before, power in pairwise([0, *np.geomspace(1e-3, 1, _STAGES)]):
         shares = np.cumsum(softmax((power - before) * terms[:, 1]))

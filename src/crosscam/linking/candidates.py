@@ -27,12 +27,9 @@ class Candidates:
 
 def level_of(nearest: Floats) -> Floats:
     """From rows of descending cosines. The nearest quarter is passed over, since true matches lie there."""
-    found = np.isfinite(nearest).sum(axis=1, keepdims=True)
-    ranks = np.arange(nearest.shape[1])
-    return (
-        np.asarray(nearest.sum(axis=1, where=(ranks >= found // 4) & (ranks < found)))
-        / np.maximum(found - found // 4, 1).ravel()
-    )
+    found, ranks = np.isfinite(nearest).sum(axis=1), np.arange(nearest.shape[1])
+    counted = (ranks >= found[:, None] // 4) & (ranks < found[:, None])
+    return np.asarray(nearest.sum(axis=1, where=counted) / np.maximum(counted.sum(axis=1), 1))
 
 
 def scale_of(nearest: Floats) -> float:
@@ -56,9 +53,7 @@ def find_candidates(vectors: Floats, moments: Floats, window: float) -> Candidat
     others = neighbours[tracks, ranks]
     first, second = np.minimum(tracks, others), np.maximum(tracks, others)
     distinct = np.unique(first * len(vectors) + second, return_index=True)[1]
-    return Candidates(
-        first[distinct], second[distinct], scores[tracks, ranks][distinct].astype(float), levels, scale
-    )
+    return Candidates(first[distinct], second[distinct], scores[tracks, ranks][distinct].astype(float), levels, scale)
 
 
 def _nearest(vectors: Floats, moments: Floats, window: float, count: int) -> tuple[Ints, Floats]:

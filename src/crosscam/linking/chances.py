@@ -25,7 +25,8 @@ def merge_chances(graph: Graph, merges: Merges) -> Floats:
 
     def arriving(heights: Floats, weights: Floats) -> Floats:
         """The weight that lies between each merge's height and that of the merge before."""
-        return np.bincount(np.searchsorted(-merges.heights, -heights - 1e-6), weights, len(chances) + 1)[:-1]
+        slots = np.searchsorted(-merges.heights, -heights - 1e-6)
+        return np.bincount(slots, weights, len(chances) + 1)[:-1].astype(float)
 
     apart, sharing = _surviving(graph, merges)
     plain = arriving(graph.log_odds[~inside], strangers[~inside]) * apart
@@ -57,7 +58,5 @@ def _surviving(graph: Graph, merges: Merges) -> tuple[Floats, Floats]:
         thinned = np.exp(-_THINNING * (1 - (1 / sizes[one] + 1 / sizes[other]) / 2))
         sums = np.bincount(share_a_camera(groups, graph.cameras, one, other), thinned, 2)
         shares.append((sums + 1) / (len(one) + 1))  # With no strangers to go by, assume the worst.
-    apart, sharing = (
-        np.interp(np.arange(len(merges.heights)), stages, each) for each in np.transpose(shares)
-    )
+    apart, sharing = (np.interp(np.arange(len(merges.heights)), stages, each) for each in np.transpose(shares))
     return apart, sharing

@@ -114,9 +114,5 @@ def _apply(graph: Graph, given: Ints, merges: Merges, chances: Floats, made: Boo
 
 def group_pairs(groups: Ints) -> Ints:
     """(pairs, 2): every two tracks in one group."""
-    pairs = [
-        tracks[np.column_stack(np.triu_indices(len(tracks), 1))]
-        for tracks in members(groups)
-        if len(tracks) > 1
-    ]
+    pairs = [tracks[np.column_stack(np.triu_indices(len(tracks), 1))] for tracks in members(groups) if len(tracks) > 1]
     return np.concatenate([_NO_PAIRS, *pairs])

@@ -81,16 +81,11 @@ class _Edges:
 
     def between(self, groups: Ints, apart: Ints) -> "_Edges":
         """The edges that are left once tracks have formed these groups."""
-        keys, kept, edge = np.unique(
-            _keys(groups, self.first, self.second), return_index=True, return_inverse=True
-        )
-        allowed = (groups[self.first[kept]] != groups[self.second[kept]]) & ~np.isin(
-            keys, _keys(groups, *apart.T)
-        )
+        keys, kept, edge = np.unique(_keys(groups, self.first, self.second), return_index=True, return_inverse=True)
+        allowed = (groups[self.first[kept]] != groups[self.second[kept]]) & ~np.isin(keys, _keys(groups, *apart.T))
+        sums = np.bincount(edge, self.excess).astype(float)
         order = np.flatnonzero(allowed)[np.argsort(kept[allowed])]
-        return _Edges(
-            self.first[kept[order]], self.second[kept[order]], np.bincount(edge, self.excess)[order]
-        )
+        return _Edges(self.first[kept[order]], self.second[kept[order]], sums[order])
 
     def as_merges(self, graph: Graph, groups: Ints) -> Merges:
         one, other, sizes = groups[self.first], groups[self.second], np.bincount(groups)
@@ -126,7 +121,7 @@ def _keys(groups: Ints, first: Ints, second: Ints) -> Ints:
 def _compared(graph: Graph, groups: Ints, one: Ints, other: Ints) -> Floats:
     """How many pairs of two groups' tracks lie within the window. The others are no evidence against."""
     sizes, timed = np.bincount(groups), np.flatnonzero(np.isfinite(graph.moments))
-    compared = (sizes[one] * sizes[other]).astype(float)
+    compared: Floats = (sizes[one] * sizes[other]).astype(float)
     if not len(timed) or np.ptp(graph.moments[timed]) <= graph.window:
         return compared
     # Lay the groups end to end on one line, far enough apart for one sorted search to serve them all.
@@ -136,7 +131,5 @@ def _compared(graph: Graph, groups: Ints, one: Ints, other: Ints) -> Floats:
     edges = np.repeat(np.arange(len(one)), counts[one])
     within = np.arange(len(edges)) - (np.cumsum(counts[one]) - counts[one])[edges]
     moved = line[(np.cumsum(counts) - counts)[one[edges]] + within] + (other - one)[edges] * stretch
-    near = np.searchsorted(line, moved + graph.window, side="right") - np.searchsorted(
-        line, moved - graph.window
-    )
-    return np.maximum(compared - counts[one] * counts[other] + np.bincount(edges, near, len(one)), 1)
+    near = np.searchsorted(line, moved + graph.window, side="right") - np.searchsorted(line, moved - graph.window)
+    return np.asarray(compared - counts[one] * counts[other] + np.bincount(edges, near, len(one))).clip(min=1)

@@ -59,9 +59,7 @@ def _density_ratios(gaps: Floats, chances: Floats) -> Floats:
     ratios = []
     for bandwidth in _BANDWIDTHS:
         others = gaussian_filter1d(matches, bandwidth)[bins] - chances / (bandwidth * np.sqrt(2 * np.pi))
-        ratios.append(
-            (_BINS * np.maximum(others, 0) + _NEUTRAL_MATCHES) / (matches.sum() - chances + _NEUTRAL_MATCHES)
-        )
+        ratios.append((_BINS * np.maximum(others, 0) + _NEUTRAL_MATCHES) / (matches.sum() - chances + _NEUTRAL_MATCHES))
     return np.column_stack(ratios)
 
 

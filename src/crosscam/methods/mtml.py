@@ -41,9 +41,7 @@ class Mtml(Method[MtmlOptions]):
     def phases(self) -> list[Phase]:
         """Section 4.1: the rate drops after 40 and 80 of 100 epochs, then after 8 of each round's 15."""
         options, streams, optimizer = self.options, {"crops": self.camera_stream()}, self.recipe.optimizer
-        pretraining = Phase(
-            "pre-training", options.pretraining_epochs, streams, optimizer, tenfold_drops(0.4, 0.8)
-        )
+        pretraining = Phase("pre-training", options.pretraining_epochs, streams, optimizer, tenfold_drops(0.4, 0.8))
         return [pretraining] + [
             Phase(
                 f"round {number + 1}",
@@ -80,9 +78,7 @@ class Mtml(Method[MtmlOptions]):
         Returns (tracks, cameras).
         """
         crops, sizes = self.crops, self.crops.tracks_per_camera
-        statistics = calibrate(
-            self.encoder, crops.pixels, crops.cameras, crops.tracks, trained_scope(self.encoder)
-        )
+        statistics = calibrate(self.encoder, crops.pixels, crops.cameras, crops.tracks, trained_scope(self.encoder))
         starts = np.cumsum([0, *sizes[:-1]])
         best = []
         for rows, own in zip(members(crops.cameras), statistics, strict=True):

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from crosscam.core.arrays import Ints, members
 from crosscam.data.batches import Batch, TrainingCrops
-from crosscam.inference.embedding import calibrate, embed_rows
+from crosscam.inference.embedding import Scope, calibrate, embed_rows
 from crosscam.inference.folding import fold
 from crosscam.linking.identities import group_pairs, group_tracks
 from crosscam.losses import own_camera_contrast, partner_contrast
@@ -71,7 +71,7 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
         """Start the memory from one crop of each track, as the pretrained network sees it."""
         crops = self.crops
         rows = np.array([found[len(found) // 2] for found in members(crops.tracks)])
-        scope = "camera" if self.encoder.options.norm == "camera" else "dataset"
+        scope: Scope = "camera" if self.encoder.options.norm == "camera" else "dataset"
         statistics = calibrate(
             self.encoder,
             crops.pixels,

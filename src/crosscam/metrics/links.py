@@ -58,9 +58,7 @@ def score_identities(identities: Ints, crops: Crops) -> LinkScores:
     identity, person, camera = identities[known], people[known], crops.cameras[crops.first_rows][known]
     kinds = ((identity, person), (identity,), (person,))
     right, linked, true = (count_pairs(*kind) for kind in kinds)
-    right_across, linked_across, true_across = (
-        count_pairs(*kind) - count_pairs(*kind, camera) for kind in kinds
-    )
+    right_across, linked_across, true_across = (count_pairs(*kind) - count_pairs(*kind, camera) for kind in kinds)
     labelled = crops.people >= 0
     return LinkScores(
         precision=_share(right_across, linked_across),

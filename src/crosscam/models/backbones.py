@@ -20,16 +20,12 @@ def build_backbone(options: EncoderOptions, pretrained: bool) -> nn.Module:
     try:
         with torch.device("meta"):
             outline: Any = timm.create_model(name, features_only=True)
-        last = max(
-            at for at, stride in enumerate(outline.feature_info.reduction()) if stride <= options.stride
-        )
+        last = max(at for at, stride in enumerate(outline.feature_info.reduction()) if stride <= options.stride)
         if getattr(outline, "output_fmt", "NCHW") != "NCHW":
             raise ValueError("its feature maps are not those of a convolutional network")
     except (RuntimeError, ValueError) as error:
         raise InputError(f"Cannot use the backbone {name!r}: {error}. Try resnet18.tv_in1k.") from None
-    backbone = _create(
-        name, outline.feature_info.out_indices[last], options.weights if pretrained else "random"
-    )
+    backbone = _create(name, outline.feature_info.out_indices[last], options.weights if pretrained else "random")
     if options.dense_last_stage:
         _keep_last_resolution(backbone, options)
     return backbone

@@ -37,7 +37,7 @@ class Encoder(nn.Module):
         config = getattr(self.backbone, "pretrained_cfg")  # noqa: B009 - timm attaches it untyped
         self.register_buffer("pixel_mean", 255 * torch.tensor(config["mean"]))
         self.register_buffer("pixel_deviation", 255 * torch.tensor(config["std"]))
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     @property
     def device(self) -> torch.device:
@@ -85,7 +85,5 @@ class Encoder(nn.Module):
                 del vars(layer)["forward"]
 
 
-def _by_groups(
-    forward: Callable[[torch.Tensor], torch.Tensor], sizes: list[int], values: torch.Tensor
-) -> torch.Tensor:
+def _by_groups(forward: Callable[[torch.Tensor], torch.Tensor], sizes: list[int], values: torch.Tensor) -> torch.Tensor:
     return torch.cat([forward(group) for group in values.split(sizes)])

@@ -27,9 +27,7 @@ class Model:
 
 
 def serialise(tensors: dict[str, torch.Tensor]) -> bytes:
-    return safetensors.torch.save(
-        {name: value.detach().cpu().contiguous() for name, value in tensors.items()}
-    )
+    return safetensors.torch.save({name: value.detach().cpu().contiguous() for name, value in tensors.items()})
 
 
 def save_model(folder: Path, encoder: Encoder, recipe: Recipe) -> None:

@@ -18,6 +18,4 @@ class CameraHeads(nn.Module):
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         """(crops, tracks): log-probabilities, which sum to 1 over each camera's tracks."""
-        return torch.cat(
-            [block.log_softmax(1) for block in self.classifiers(features).split(self._sizes, 1)], 1
-        )
+        return torch.cat([block.log_softmax(1) for block in self.classifiers(features).split(self._sizes, 1)], 1)

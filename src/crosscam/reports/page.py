@@ -48,9 +48,7 @@ def render(
     pictured = judged | set(order[: max(0, MOST_THUMBNAILS - 3 * len(judged))].tolist())
     found = thumbnails({keys[row] for row in pictured})
     pictures = {
-        rows[key]: [
-            b64encode(jpeg).decode() for jpeg in (jpegs if rows[key] in judged else [jpegs[len(jpegs) // 2]])
-        ]
+        rows[key]: [b64encode(jpeg).decode() for jpeg in (jpegs if rows[key] in judged else [jpegs[len(jpegs) // 2]])]
         for key, jpegs in found.items()
     }
     data = {

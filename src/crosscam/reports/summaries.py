@@ -44,9 +44,7 @@ def flows(identities: Ints, cameras: Ints, start: Floats, end: Floats) -> list[d
     before, after = rows[:-1], rows[1:]
     moved = (identities[before] == identities[after]) & (cameras[before] != cameras[after])
     before, after = before[moved], after[moved]
-    routes, route_of = np.unique(
-        np.column_stack([cameras[before], cameras[after]]), axis=0, return_inverse=True
-    )
+    routes, route_of = np.unique(np.column_stack([cameras[before], cameras[after]]), axis=0, return_inverse=True)
     found = []
     for (origin, destination), moves in zip(routes.tolist(), members(route_of.ravel()), strict=True):
         gaps = start[after[moves]] - end[before[moves]]

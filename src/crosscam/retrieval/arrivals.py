@@ -78,16 +78,10 @@ def _cut_again(held: Crops, given: Crops) -> set[TrackKey]:
 
     def cuts(crops: Crops) -> list[tuple[str | None, str | None]]:
         firsts = crops.take(crops.first_rows)
-        return list(
-            zip(firsts.column("clip_id").to_pylist(), firsts.column("cut_id").to_pylist(), strict=True)
-        )
+        return list(zip(firsts.column("clip_id").to_pylist(), firsts.column("cut_id").to_pylist(), strict=True))
 
     latest = dict(cuts(given))
-    return {
-        key
-        for key, (clip, cut) in zip(held.track_keys, cuts(held), strict=True)
-        if latest.get(clip, cut) != cut
-    }
+    return {key for key, (clip, cut) in zip(held.track_keys, cuts(held), strict=True) if latest.get(clip, cut) != cut}
 
 
 def _unchanged(path: str, content: str) -> str:

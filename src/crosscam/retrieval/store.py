@@ -62,9 +62,9 @@ class Index:
         return [name for name in self.manifest.parts if name.startswith(f"{kind}/")]
 
     def _read(self, name: str, without: str | None = None) -> pa.Table:
-        with refusing_damage(self.folder / name):
-            with pq.ParquetFile(inside(self.folder, name), page_checksum_verification=True) as file:
-                return file.read([column for column in file.schema_arrow.names if column != without])
+        path = inside(self.folder, name)
+        with refusing_damage(path), pq.ParquetFile(path, page_checksum_verification=True) as file:
+            return file.read([column for column in file.schema_arrow.names if column != without])
 
     def _read_optional(self, name: str, schema: pa.Schema) -> pa.Table:
         return self._read(name) if (self.folder / name).exists() else schema.empty_table()
@@ -145,9 +145,7 @@ class Index:
                 change.delete(name)
                 self.manifest.parts.remove(name)
             elif columns is not None and not columns.equals(labels.schema):
-                widened = pa.concat_tables(
-                    [columns.empty_table(), self._read(name)], promote_options="permissive"
-                )
+                widened = pa.concat_tables([columns.empty_table(), self._read(name)], promote_options="permissive")
                 self.put(change, name, widened.filter(kept))
             elif not kept.all():
                 self.put(change, name, self._read(name).filter(kept))
@@ -156,9 +154,7 @@ class Index:
         """Remove these tracks' thumbnails, links and answers."""
         self.rewrite(change, THUMBNAILS, lambda part: ~part.in_tracks(tracks))
         for name, table, ends in ((LINKS, self.links().table, ENDS[:1]), (ANSWERS, self.answers(), ENDS)):
-            named = np.array([[key in tracks for key in track_keys(table, end)] for end in ends], bool).any(
-                axis=0
-            )
+            named = np.array([[key in tracks for key in track_keys(table, end)] for end in ends], bool).any(axis=0)
             if named.any():
                 self.put(change, name, table.filter(~named))
 
@@ -171,6 +167,4 @@ def concatenate(held: pa.Table, given: pa.Table) -> pa.Table:
     try:
         return pa.concat_tables([held, given], promote_options="permissive")
     except pa.ArrowException as error:
-        raise InputError(
-            f"A column's type differs from the INDEX's ({error}). Convert or rename it."
-        ) from None
+        raise InputError(f"A column's type differs from the INDEX's ({error}). Convert or rename it.") from None

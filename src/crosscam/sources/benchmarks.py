@@ -43,9 +43,7 @@ def read_benchmark(root: Path) -> Crops | None:
 def _to_crops(found: list[_Crop]) -> Crops:
     paths, cameras, people, splits, times = zip(*found, strict=True)
     tracks = [_opaque(crop.camera, crop.person or Path(crop.path).name) for crop in found]
-    return Crops.from_columns(
-        path=paths, camera=cameras, track=tracks, person=people, split=splits, time=times
-    )
+    return Crops.from_columns(path=paths, camera=cameras, track=tracks, person=people, split=splits, time=times)
 
 
 def _opaque(camera: str, person: str) -> str:
@@ -104,16 +102,12 @@ def _msmt17(root: Path) -> list[_Crop]:
         listing, part = root / f"list_{name}.txt", "train" if split == "train" else "test"
         folder = root / part if (root / part).is_dir() else root / f"mask_{part}_v2"
         if not (listing.is_file() and folder.is_dir()):
-            raise InputError(
-                f"{root} looks like MSMT17, but lacks {listing.name} or {part}/. Unpack it again."
-            )
+            raise InputError(f"{root} looks like MSMT17, but lacks {listing.name} or {part}/. Unpack it again.")
         for number, line in enumerate(listing.read_text(encoding="utf-8-sig").splitlines(), 1):
             if match := _MSMT_LINE.fullmatch(line.strip()):
                 found.append(_Crop(str(folder / match[1]), f"c{match[2]}", f"{part}-{match[3]}", split))
             elif line.strip():
-                raise InputError(
-                    f"{listing}, line {number}: expected a picture and a number. Restore the file."
-                )
+                raise InputError(f"{listing}, line {number}: expected a picture and a number. Restore the file.")
     return found
 
 

@@ -49,9 +49,7 @@ def read_delimited(path: Path, known: list[str], required: tuple[str, ...]) -> T
             for mark in _SEPARATORS
         ]
         _, skipped, separator = max(candidates, key=lambda candidate: candidate[0], default=(0, 0, ","))
-        reader = csv.reader(
-            islice(io.StringIO(text), skipped, None), delimiter=separator, skipinitialspace=True
-        )
+        reader = csv.reader(islice(io.StringIO(text), skipped, None), delimiter=separator, skipinitialspace=True)
         names = tidy_names(path, next(reader, []), known, required)
         rows = [(skipped + reader.line_num, row) for row in reader if "".join(row).strip()]
     except csv.Error as error:

@@ -2,7 +2,7 @@
 
 import json
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -104,8 +104,7 @@ def remove_tracks(folder: Path, unwanted: set[TrackKey]) -> int:
             inside(clip / PICTURES, name).unlink(missing_ok=True)
         if record.detected:
             remove_detections(clip, set(gone["source_track"].to_pylist()))
-        counts = {"tracks": len(pc.unique(kept["track"])), "crops": len(kept)}
-        write_clip(clip, kept, ClipRecord(**asdict(record) | counts))
+        write_clip(clip, kept, replace(record, tracks=len(pc.unique(kept["track"])), crops=len(kept)))
         removed += len(gone)
     return removed
 

@@ -26,9 +26,7 @@ def _file_problems(crops: Crops) -> list[str]:
 def find_label_problems(crops: Crops) -> list[str]:
     problems = []
     if not crops.tracked:
-        problems.append(
-            "There is no track column, so each crop is its own track. Per-camera recipes need one."
-        )
+        problems.append("There is no track column, so each crop is its own track. Per-camera recipes need one.")
     elif len(crops.first_rows) == len(crops):
         problems.append("Every track has a single crop, which leaves little to learn from.")
     if len(crops.camera_names) == 1:
@@ -37,9 +35,7 @@ def find_label_problems(crops: Crops) -> list[str]:
     untimed = np.bincount(crops.cameras, np.isnan(crops.numbers("time")))
     for camera, name in enumerate(crops.camera_names):
         if tracks[camera] < _FEW_TRACKS:
-            problems.append(
-                f"Camera {name!r} has few tracks ({tracks[camera]}), so its statistics are rough."
-            )
+            problems.append(f"Camera {name!r} has few tracks ({tracks[camera]}), so its statistics are rough.")
         if untimed[camera] and crops.has("time"):
             problems.append(f"Camera {name!r} has crops without a time ({untimed[camera]:.0f}).")
     return problems
@@ -52,7 +48,5 @@ def _split_problems(crops: Crops) -> list[str]:
         problems.append("Each split has one camera of its own. If these are invented, give the real cameras.")
     training = crops.in_split("train")
     if shared := (set(crops.people[training]) & set(crops.people[~training])) - {-1}:
-        problems.append(
-            f"People in both the training and the test splits, which inflates scores: {len(shared)}."
-        )
+        problems.append(f"People in both the training and the test splits, which inflates scores: {len(shared)}.")
     return problems

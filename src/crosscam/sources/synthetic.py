@@ -86,9 +86,7 @@ class _Person:
         left, top, width, height = box
 
         def at(*fractions: float) -> list[float]:
-            return [
-                (left + width * each, top + height * each)[place % 2] for place, each in enumerate(fractions)
-            ]
+            return [(left + width * each, top + height * each)[place % 2] for place, each in enumerate(fractions)]
 
         for hip, swing in ((0.39, 0.13 * stride), (0.61, -0.13 * stride)):
             thick = round(0.2 * width)
@@ -122,6 +120,9 @@ def _backdrop(camera: _Camera, rng: np.random.Generator) -> Image.Image:
     for left, top, shade in rng.integers((0, 0, -30), (_WIDTH, _HEIGHT, 30), (60, 3)).tolist():
         ground = camera.wall if top < 60 else camera.floor
         pen.rectangle((left, top, left + 40, top + 16), tuple(value + shade for value in ground))
+    # Clutter in the colours of clothes, which only training teaches a network to ignore.
+    for left, top, colour in rng.integers((_WIDTH, _HEIGHT, len(_CLOTHES)), size=(90, 3)).tolist():
+        pen.ellipse((left - 22, top - 22, left + 22, top + 22), _CLOTHES[colour])
     return scene
 
 
@@ -130,7 +131,7 @@ def draw_footage(folder: Path, people: int, seed: int = 0) -> dict[tuple[str, st
     rng = np.random.default_rng(seed)
     crowd = [_Person.at_random(rng) for _ in range(people)]
     arrivals = np.cumsum(rng.uniform(0.5, 1.5, people)) * _ARRIVAL_SECONDS
-    truth = {}
+    truth: dict[tuple[str, str], int] = {}
     for camera in _CAMERAS:
         passing = np.flatnonzero(rng.random(people) < 0.8)
         entries = arrivals[passing] + camera.delay + rng.uniform(0, 3, len(passing))
@@ -142,18 +143,14 @@ def draw_footage(folder: Path, people: int, seed: int = 0) -> dict[tuple[str, st
     return truth
 
 
-def _write_clip(
-    path: Path, camera: _Camera, walkers: list[_Person], entries: Floats, rng: np.random.Generator
-) -> None:
+def _write_clip(path: Path, camera: _Camera, walkers: list[_Person], entries: Floats, rng: np.random.Generator) -> None:
     backdrop, heights = _backdrop(camera, rng), rng.uniform(84, 104, len(walkers))
     with av.open(str(path), "w") as video, path.with_suffix(".txt").open("w", encoding="utf-8") as tracks:
         stream = video.add_stream("mpeg4", rate=_RATE)
         stream.width, stream.height, stream.bit_rate = _WIDTH, _HEIGHT, 400_000
         for frame in range(int((entries.max() + _CROSSING_SECONDS) * _RATE)):
             scene, done = backdrop.copy(), (frame / _RATE - entries) / _CROSSING_SECONDS
-            for track in sorted(
-                np.flatnonzero((done >= 0) & (done < 1)).tolist(), key=lambda each: each % len(_LANES)
-            ):
+            for track in sorted(np.flatnonzero((done >= 0) & (done < 1)).tolist(), key=lambda each: each % len(_LANES)):
                 height = heights[track]
                 box = (
                     done[track] * (_WIDTH - 0.42 * height),
@@ -162,7 +159,7 @@ def _write_clip(
                     height,
                 )
                 walkers[track].draw(ImageDraw.Draw(scene), box, np.sin(30 * done[track]))
-                seen = ",".join(f"{value:.1f}" for value in box + rng.normal(0, 1.5, 4))
+                seen = ",".join(f"{value:.1f}" for value in box + rng.normal(0, 4, 4))
                 tracks.write(f"{frame + 1},{track + 1},{seen},0.9,-1,-1,-1\n")
             video.mux(stream.encode(av.VideoFrame.from_ndarray(np.asarray(_film(camera, scene)), "rgb24")))
         video.mux(stream.encode())
@@ -187,9 +184,7 @@ def draw_crops(folder: Path, splits: dict[str, int], crops_per_track: int = 4, s
                 for crop in range(crops_per_track):
                     left, top = rng.integers((_WIDTH - 40, _HEIGHT - 96)).tolist()
                     scene = backdrop.crop((left, top, left + 40, top + 96))
-                    walker.draw(
-                        ImageDraw.Draw(scene), tuple((0, 0, 40, 96) + rng.normal(0, 2, 4)), rng.uniform(-1, 1)
-                    )
+                    walker.draw(ImageDraw.Draw(scene), tuple(rng.normal((0, 0, 40, 96), 4)), rng.uniform(-1, 1))
                     name, split = (
                         f"crops/{track}-{crop}.jpg",
                         part if part == "train" else "gallery" if crop else "query",

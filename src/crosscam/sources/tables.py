@@ -51,9 +51,7 @@ def _as_text(column: pa.ChunkedArray) -> list[str | None]:
 def _to_crops(path: Path, columns: Columns, where: RowNamer, decimal_comma: bool) -> Crops:
     for name in (*_REQUIRED, "track"):
         if None in columns.get(name, ()):
-            raise InputError(
-                f"{where(columns[name].index(None))}: {name} is empty. Fill it in, or remove the row."
-            )
+            raise InputError(f"{where(columns[name].index(None))}: {name} is empty. Fill it in, or remove the row.")
     tracked = "track" in columns
     if not tracked:
         for name in columns:
@@ -84,9 +82,7 @@ def _to_crops(path: Path, columns: Columns, where: RowNamer, decimal_comma: bool
         )
         return Crops(table.cast(schema), tracked)
     except pa.ArrowException as error:
-        raise InputError(
-            f"{path}: frame must be a whole number ({error}). Correct it, or rename it."
-        ) from None
+        raise InputError(f"{path}: frame must be a whole number ({error}). Correct it, or rename it.") from None
 
 
 def _splits(values: list[str | None], where: RowNamer) -> list[str]:
@@ -99,10 +95,6 @@ def _splits(values: list[str | None], where: RowNamer) -> list[str]:
 
 def _check_one_clock_a_camera(columns: Columns, where: RowNamer) -> None:
     dated: dict[str, bool] = {}
-    for row, (camera, time, clock) in enumerate(
-        zip(columns["camera"], columns["time"], columns["clock"], strict=True)
-    ):
+    for row, (camera, time, clock) in enumerate(zip(columns["camera"], columns["time"], columns["clock"], strict=True)):
         if time is not None and dated.setdefault(camera, clock is not None) != (clock is not None):
-            raise InputError(
-                f"{where(row)}: camera {camera!r} has both dates and plain seconds. Use one kind."
-            )
+            raise InputError(f"{where(row)}: camera {camera!r} has both dates and plain seconds. Use one kind.")

@@ -32,7 +32,7 @@ def parse_times(values: Sequence[str | None], where: Callable[[int], str], decim
         except ValueError:
             spelled[value] = row
     if spelled:
-        parsed |= _parse_spelled(spelled, where)
+        parsed.update(_parse_spelled(spelled, where).items())
     return [parsed[value] for value in values]
 
 

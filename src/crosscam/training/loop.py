@@ -49,22 +49,14 @@ def fit(
                 if remaining.start > span.start:
                     stepper.restore(resumed)
                 for step in remaining:
-                    if (
-                        step in rounds
-                        and (links := method.before_round(step / steps)) is not None
-                        and on_links
-                    ):
+                    if step in rounds and (links := method.before_round(step / steps)) is not None and on_links:
                         on_links(step, links)
                     losses = stepper.take(step)
                     done = step + 1
                     if losses and (step % math.ceil(steps / _RECORDS) == 0 or done == steps):
-                        records.append(
-                            {"step": done, "epoch": round(done / epoch, 3), "phase": phase.name} | losses
-                        )
+                        records.append({"step": done, "epoch": round(done / epoch, 3), "phase": phase.name, **losses})
                     due = done % max(1, int(epoch)) == 0 or done == span.stop
-                    if (
-                        due or time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS
-                    ) and not stepper.failing:
+                    if (due or time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS) and not stepper.failing:
                         _save(folder, stepper.checkpoint(done, records))
                         saved_at = time.monotonic()
                     advance(1)
@@ -73,7 +65,5 @@ def fit(
 
 def _save(folder: Path, checkpoint: Checkpoint) -> None:
     with replacing(folder / METRICS) as scratch:
-        scratch.write_text(
-            "".join(json.dumps(record) + "\n" for record in checkpoint.records), encoding="utf-8"
-        )
+        scratch.write_text("".join(json.dumps(record) + "\n" for record in checkpoint.records), encoding="utf-8")
     save_checkpoint(folder / CHECKPOINT, checkpoint)

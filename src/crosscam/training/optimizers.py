@@ -72,7 +72,5 @@ def orthogonalise(matrix: torch.Tensor) -> torch.Tensor:
     matrix = (matrix / matrix.norm().clamp(min=1e-20)).to(fast_dtype(matrix.device))
     for _ in range(_NEWTON_SCHULZ_STEPS):
         gram = matrix @ matrix.T
-        matrix = torch.addmm(
-            matrix, torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic), matrix, beta=linear
-        )
+        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic), matrix, beta=linear)
     return matrix.float()

@@ -22,9 +22,7 @@ def steps_per_epoch(phase: Phase) -> float:
 
 def steps_for_epochs(method: Method[Any], epochs: float) -> int:
     phases = method.phases()
-    mean = np.average(
-        [steps_per_epoch(phase) for phase in phases], weights=[phase.length for phase in phases]
-    )
+    mean = np.average([steps_per_epoch(phase) for phase in phases], weights=[phase.length for phase in phases])
     return int(np.ceil(epochs * mean))
 
 
@@ -55,9 +53,7 @@ def steps_for_seconds(method: Method[Any], seconds: float, reserved_crops: int =
             before = time.monotonic()
             stepper.take(step)
             durations.append(time.monotonic() - before)
-            if step >= _TRIAL_STEPS.start and sum(durations) > min(
-                _TRIAL_SHARE * seconds, _LONGEST_TRIAL_SECONDS
-            ):
+            if step >= _TRIAL_STEPS.start and sum(durations) > min(_TRIAL_SHARE * seconds, _LONGEST_TRIAL_SECONDS):
                 break
     before = time.monotonic()
     if rounds := sum(phase.rounds for phase in phases):

@@ -23,15 +23,12 @@ class Stepper:
         self._method, self._phase, self._span = method, phase, span
         self._frozen = [each for part in phase.frozen for each in part.parameters() if each.requires_grad]
         self._device = method.encoder.device
+        self._names: dict[torch.Tensor, str] = {each: name for name, each in method.named_parameters()}
         self._failures = 0
         self._optimizers = build_optimizers(method, phase.optimizer)
-        self._scaler = torch.amp.GradScaler(
-            self._device.type, enabled=fast_dtype(self._device) == torch.float16
-        )
+        self._scaler = torch.amp.GradScaler(self._device.type, enabled=fast_dtype(self._device) == torch.float16)
         self._rows = {
-            name: islice(
-                stream.sampler.batches(self._rng(_SAMPLING, span.start, at)), first - span.start, None
-            )
+            name: islice(stream.sampler.batches(self._rng(_SAMPLING, span.start, at)), first - span.start, None)
             for at, (name, stream) in enumerate(phase.streams.items())
         }
 
@@ -47,17 +44,13 @@ class Stepper:
             parameter.requires_grad_(True)
 
     def checkpoint(self, step: int, records: list[Record]) -> Checkpoint:
-        names = {parameter: name for name, parameter in self._method.named_parameters()}
-        states = {
-            names[each]: state for optimizer in self._optimizers for each, state in optimizer.state.items()
-        }
+        states = {self._names[each]: state for optimizer in self._optimizers for each, state in optimizer.state.items()}
         return Checkpoint(step, self._method.state_dict(), states, self._scaler.state_dict(), records)
 
     def restore(self, checkpoint: Checkpoint) -> None:
-        names = {parameter: name for name, parameter in self._method.named_parameters()}
         for optimizer in self._optimizers:
             for each in (parameter for group in optimizer.param_groups for parameter in group["params"]):
-                for key, value in checkpoint.optimizer.get(names[each], {}).items():
+                for key, value in checkpoint.optimizer.get(self._names[each], {}).items():
                     # Fused optimisers walk a parameter and its state in memory order, and files hold no layout.
                     like = torch.empty_like(each if value.shape == each.shape else value, device=each.device)
                     optimizer.state[each][key] = like.copy_(value)
@@ -89,9 +82,7 @@ class Stepper:
         *values, gradient = torch.cat([stacked, torch.nn.utils.get_total_norm(gradients)[None]]).tolist()
         losses = dict(zip(terms, values, strict=True))
 
-        if broken := [
-            name for name, value in (losses | {"gradient": gradient}).items() if not np.isfinite(value)
-        ]:
+        if broken := [name for name, value in (losses | {"gradient": gradient}).items() if not np.isfinite(value)]:
             self._drop(step, broken[0])
             losses = {}
         else:

@@ -28,9 +28,7 @@ class AnsweredPrecision:
     high: float
 
 
-def read_answers(
-    path: Path, crops: Crops, forgotten: set[TrackKey]
-) -> tuple[pa.Table, AnsweredPrecision | None]:
+def read_answers(path: Path, crops: Crops, forgotten: set[TrackKey]) -> tuple[pa.Table, AnsweredPrecision | None]:
     if not path.is_file():
         raise InputError(f"--answers {path} does not exist. Save it from the report, and check the path.")
     text = read_delimited(path, [*_REQUIRED, "drawn"], _REQUIRED)
@@ -38,9 +36,7 @@ def read_answers(
     for at, line in enumerate(text.lines):
         row = {name: values[at] or "" for name, values in text.columns.items()}
         if row["answer"].lower() not in _VERDICTS:
-            raise InputError(
-                f"{path}, row {line}: the answer is {row['answer']!r}. Use same, different or unsure."
-            )
+            raise InputError(f"{path}, row {line}: the answer is {row['answer']!r}. Use same, different or unsure.")
         keys = [(row[camera], row[track]) for camera, track in ENDS]
         for key in keys:
             if key not in known and key not in forgotten:
@@ -76,7 +72,5 @@ def constraints(answers: pa.Table, crops: Crops, concurrent: Ints) -> tuple[Ints
     for apart, reason in ((different, "are also answered as different"), (concurrent, "share a frame")):
         if len(clashes := apart[groups[apart[:, 0]] == groups[apart[:, 1]]]):
             one, other = ("/".join(crops.track_keys[track]) for track in clashes[0])
-            raise InputError(
-                f"The answers make {one} and {other} one person, but they {reason}. Correct the answers."
-            )
+            raise InputError(f"The answers make {one} and {other} one person, but they {reason}. Correct the answers.")
     return same, different

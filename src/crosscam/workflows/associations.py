@@ -26,7 +26,7 @@ class Association:
 
 
 def save_association(model: Path, crops: Crops, step: int, pairs: Ints) -> None:
-    columns = {}
+    columns: dict[str, pa.ChunkedArray] = {}
     for names, tracks in zip(ENDS, pairs.T, strict=True):
         ends = crops.table.select(["camera", "track"]).take(crops.first_rows[tracks])
         columns |= dict(zip(names, ends.columns, strict=True))
@@ -41,7 +41,5 @@ def read_associations(model: Path, crops: Crops) -> list[Association]:
         with refusing_damage(path):
             pairs = crops.pairs_in(pq.read_table(path))
         pairs = pairs[(pairs >= 0).all(axis=1) & (cameras[pairs[:, 0]] != cameras[pairs[:, 1]])]
-        found.append(
-            Association(int(path.stem.removeprefix("step-")), len(pairs), *score_pairs(pairs, crops))
-        )
+        found.append(Association(int(path.stem.removeprefix("step-")), len(pairs), *score_pairs(pairs, crops)))
     return found

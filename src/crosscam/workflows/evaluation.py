@@ -41,9 +41,7 @@ def evaluate(
     crops = crops.take(crops.in_split("query", "gallery"))
     for split in ("query", "gallery"):
         if not crops.in_split(split).any():
-            raise InputError(
-                f"{data} has no crop in the split {split!r}. Scoring needs query and gallery rows."
-            )
+            raise InputError(f"{data} has no crop in the split {split!r}. Scoring needs query and gallery rows.")
     if not crops.has("person"):
         raise InputError(f"{data} has no column 'person', so there is nothing to score against. Add it.")
 

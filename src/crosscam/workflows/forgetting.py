@@ -39,9 +39,7 @@ class Forgetting:
     untouched: tuple[str, ...] = UNTOUCHED
 
 
-def forget(
-    index: StrPath, *, identity: int | None = None, before: str | datetime | None = None
-) -> Forgetting:
+def forget(index: StrPath, *, identity: int | None = None, before: str | datetime | None = None) -> Forgetting:
     """Remove an identity's tracks, or all that began before a date, from the INDEX for good.
 
     Only their labels are kept, so that indexing the same data again skips them.

@@ -97,10 +97,7 @@ def index_crops(
             change,
             store.CROPS,
             lambda part: (
-                ~(
-                    np.isin(part.camera_names, sorted(redone))[part.cameras]
-                    | part.in_tracks(arrivals.stale_tracks)
-                )
+                ~(np.isin(part.camera_names, sorted(redone))[part.cameras] | part.in_tracks(arrivals.stale_tracks))
             ),
             arrivals.to_embed.table.schema,
         )
@@ -136,9 +133,7 @@ def _embed(model: Model, crops: Crops, held: Index, change: Change, redone: set[
                 calibrated.append(camera)
             network = fold(encoder, statistics)
             for part in np.array_split(rows, -(-len(rows) // _PART_CROPS)):
-                held.add_crops(
-                    change, Embeddings(crops.take(part), embed_rows(network, pixels, part, advance))
-                )
+                held.add_crops(change, Embeddings(crops.take(part), embed_rows(network, pixels, part, advance)))
     return calibrated
 
 

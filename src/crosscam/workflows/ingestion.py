@@ -42,9 +42,7 @@ def ingest(footage: StrPath, out: StrPath, *, device: str | None = None) -> Inge
 
 def ingest_except(footage: Path, folder: Path, device: str | None, forgotten: Set[TrackKey]) -> Ingestion:
     if not footage.is_dir():
-        raise InputError(
-            f"{footage} is not a folder. FOOTAGE is a folder of <camera>.mp4 or <camera>/<clip>.mp4."
-        )
+        raise InputError(f"{footage} is not a folder. FOOTAGE is a folder of <camera>.mp4 or <camera>/<clip>.mp4.")
     footage = footage.resolve()
     site = read_site(footage)
     clips, orphans = find_clips(footage)
@@ -60,7 +58,7 @@ def ingest_except(footage: Path, folder: Path, device: str | None, forgotten: Se
         from crosscam.inference.detection import Detector  # Only detecting needs torch.
         from crosscam.models.hardware import choose_device
 
-        return Detector(site.detector, choose_device(device)).write_tracks
+        return Detector(site.detector, site.detections_per_second, choose_device(device)).write_tracks
 
     with owning(folder, "DATA", ingested.MANIFEST):
         if (folder / ingested.MANIFEST).exists():
@@ -104,9 +102,7 @@ def _cut_all(
     forgotten: Set[TrackKey],
     detector: Callable[[], TrackWriter],
 ) -> tuple[dict[Path, ClipRecord], list[str]]:
-    names = {(clip.camera, clip.name) for clip in clips} | {
-        (each.camera, each.clip) for each in earlier.values()
-    }
+    names = {(clip.camera, clip.name) for clip in clips} | {(each.camera, each.clip) for each in earlier.values()}
     per_camera, per_slug = Counter(camera for camera, _ in names), Counter(clip.slug for clip in clips)
     new, failures = {}, []
     scratch = folder / ".cutting"
@@ -115,9 +111,7 @@ def _cut_all(
         shutil.rmtree(scratch, ignore_errors=True)
         try:
             if per_slug[clip.slug] > 1:
-                raise InputError(
-                    f"{clip.frames}: another clip has the same name. Rename one, or move it away."
-                )
+                raise InputError(f"{clip.frames}: another clip has the same name. Rename one, or move it away.")
             job = ClipJob(clip, site, home, earlier.get(home), only_clip=per_camera[clip.camera] == 1)
             if job.is_done:
                 continue

@@ -14,6 +14,8 @@ from crosscam.core.times import format_time
 
 _SHEET_ROWS = 1_048_576
 
+Writer = Callable[[pa.Table, Path], None]
+
 
 def for_users(links: Links) -> pa.Table:
     """Dates as ISO 8601, and without the columns of which nothing is known."""
@@ -23,9 +25,7 @@ def for_users(links: Links) -> pa.Table:
         for name in ("start", "end"):
             texts = pa.array(map(format_time, table[name].to_pylist(), clocks), pa.string())
             table = table.set_column(table.column_names.index(name), name, texts)
-    optional = [
-        name for name in ("start", "end", "clip", "source_track") if table[name].null_count < len(table)
-    ]
+    optional = [name for name in ("start", "end", "clip", "source_track") if table[name].null_count < len(table)]
     return table.select(["camera", "track", "identity", "confidence", *optional])
 
 
@@ -51,8 +51,8 @@ def _write_workbook(table: pa.Table, path: Path) -> None:
         sheet.autofit()
 
 
-def writer_for(path: Path) -> Callable[[pa.Table, Path], None]:
-    writers = {".csv": _write_csv, ".xlsx": _write_workbook, ".parquet": pq.write_table}
+def writer_for(path: Path) -> Writer:
+    writers: dict[str, Writer] = {".csv": _write_csv, ".xlsx": _write_workbook, ".parquet": pq.write_table}
     if path.suffix.lower() not in writers or path.is_dir():
         raise InputError(f"--out is {path}. Name a file that ends in {', '.join(writers)}.")
     return writers[path.suffix.lower()]

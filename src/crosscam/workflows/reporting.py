@@ -28,9 +28,7 @@ def report(index: StrPath, out: StrPath, *, since: str | datetime | None = None)
     """Write the INDEX's latest links as one HTML file that works offline. `since` leaves out earlier tracks."""
     if Path(out).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out is {out}. Name a file that ends in .html.")
-    return write_report(
-        Index.open(Path(index)), Path(out), None if since is None else parse_date(since, "--since")
-    )
+    return write_report(Index.open(Path(index)), Path(out), None if since is None else parse_date(since, "--since"))
 
 
 def write_report(held: Index, path: Path, since: datetime | None, notes: Sequence[str] = ()) -> Report:
@@ -39,9 +37,7 @@ def write_report(held: Index, path: Path, since: datetime | None, notes: Sequenc
         raise InputError(f"{held.folder} has no links yet. Run crosscam link on it first.")
     problems = [*notes, *(find_label_problems(crops) if crops else ())]
     if unlinked := len(crops.first_rows) - len(links):
-        problems.append(
-            f"Tracks added since the last link, and not shown: {unlinked}. Run crosscam link again."
-        )
+        problems.append(f"Tracks added since the last link, and not shown: {unlinked}. Run crosscam link again.")
     if since is not None:
         dated = np.asarray(links["clock"].is_valid())
         if len(links) and not dated.any():

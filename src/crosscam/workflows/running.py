@@ -91,16 +91,12 @@ def run(
             _adopt(Path(model), site)
         elif retrain or not site.model.exists():
             training = _train(crops, forgotten, site, minutes, recipe, chosen)
-        indexing = index_crops(
-            site.model, crops, site.index, chosen, _unsettled(held, crops), change_model=True
-        )
+        indexing = index_crops(site.model, crops, site.index, chosen, _unsettled(held, crops), change_model=True)
         linking = link(site.index, site.links)
 
         notes = _model_notes(site, crops)
         failures = ingestion.failures if ingestion else []
-        write_report(
-            Index.open(site.index), site.report, None, [*failures, *notes, *_clip_notes(site, ingestion)]
-        )
+        write_report(Index.open(site.index), site.report, None, [*failures, *notes, *_clip_notes(site, ingestion)])
     return Run(ingestion, training, indexing, linking, site.links, site.report, notes, failures)
 
 
@@ -110,9 +106,7 @@ def _is_footage(source: Path) -> bool:
     return bool(find_clips(source.resolve())[0]) or not find_crops(source)
 
 
-def _note_request(
-    site: SiteFolder, minutes: float | None, recipe: StrPath, digest: str | None, retrain: bool
-) -> None:
+def _note_request(site: SiteFolder, minutes: float | None, recipe: StrPath, digest: str | None, retrain: bool) -> None:
     """Refuse settings that the existing model was not made with. A daily command may repeat its own."""
     requests = []
     if site.manifest.exists():
@@ -122,9 +116,7 @@ def _note_request(
         if digest not in (None, load_model(site.model, torch.device("cpu")).digest):
             raise InputError(f"{site.root} uses another model. Leave out --model, or choose another --out.")
         if request not in [*requests, {"minutes": None, "recipe": "default"}]:
-            raise InputError(
-                f"{site.root} has a model made with other settings. Leave them out, or add --retrain."
-            )
+            raise InputError(f"{site.root} has a model made with other settings. Leave them out, or add --retrain.")
     elif request not in requests:
         write_json(site.manifest, {"format": site_folder.FORMAT, "requests": [*requests, request]})
 

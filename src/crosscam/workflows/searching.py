@@ -58,15 +58,11 @@ class Searcher:
         self._tracks, self._firsts = Tracks.of(crops), crops.take(crops.first_rows).table
         known = self._index.links().identities()
         self._identities = [known.get(key) for key in crops.track_keys]
-        groups = renumber(
-            np.array([-at if each is None else each for at, each in enumerate(self._identities)])
-        )
+        groups = renumber(np.array([-at if each is None else each for at, each in enumerate(self._identities)]))
         vectors, examples = self._index.track_vectors(crops, EXAMPLES)
         self._matcher = Matcher(vectors, groups, examples) if crops else None
 
-    def search(
-        self, images: StrPath | Sequence[StrPath], *, taken_by: str | None = None, top: int = 10
-    ) -> Search:
+    def search(self, images: StrPath | Sequence[StrPath], *, taken_by: str | None = None, top: int = 10) -> Search:
         """The `top` tracks likeliest to show the one person in `images`, from every camera."""
         if top < 1:
             raise InputError(f"--top is {top}. Give a number of at least 1.")
@@ -74,10 +70,7 @@ class Searcher:
         if self._matcher is None:
             return Search(False, [])
         cosines, chances = self._matcher.match(query)
-        hits = [
-            self._hit(track, chances[track], cosines[track])
-            for track in np.lexsort((-cosines, -chances))[:top]
-        ]
+        hits = [self._hit(track, chances[track], cosines[track]) for track in np.lexsort((-cosines, -chances))[:top]]
         return Search(hits[0].confidence >= 0.5, hits)
 
     def _embed(self, images: Sequence[StrPath], camera: str | None) -> Floats:
@@ -100,11 +93,7 @@ class Searcher:
     def _hit(self, track: int, chance: float, cosine: float) -> Hit:
         (row,) = self._firsts.slice(track, 1).to_pylist()
         start, end = (
-            None
-            if np.isnan(seconds)
-            else format_time(seconds, row["clock"])
-            if row.get("clock")
-            else round(seconds, 3)
+            None if np.isnan(seconds) else format_time(seconds, row["clock"]) if row.get("clock") else round(seconds, 3)
             for seconds in (float(self._tracks.start[track]), float(self._tracks.end[track]))
         )
         scores = (round(float(chance), 4), round(float(cosine), 4))

@@ -133,9 +133,7 @@ def _learn(
             steps = _count_steps(method, deadline)
             write_json(folder / RUN, {"format": FORMAT, "steps": steps, **request})
         if steps:
-            log.info(
-                "Training for %d steps on %d crops in %d tracks.", steps, len(crops), len(training.sightings)
-            )
+            log.info("Training for %d steps on %d crops in %d tracks.", steps, len(crops), len(training.sightings))
             fit(method, steps, folder, partial(save_association, folder, crops))
         if recipe.encoder.norm == "camera" or not steps:
             # What training left in the layers is mostly its last few cameras'. Store the whole site's.
@@ -148,9 +146,7 @@ def _learn(
 def _count_steps(method: Method[Any], deadline: float | None) -> int:
     if deadline is not None:
         return steps_for_seconds(method, deadline - time.monotonic(), reserved_crops=CALIBRATION_CROPS)
-    return (
-        steps_for_epochs(method, method.recipe.epochs) if method.recipe.steps is None else method.recipe.steps
-    )
+    return steps_for_epochs(method, method.recipe.epochs) if method.recipe.steps is None else method.recipe.steps
 
 
 def _fingerprint(crops: Crops) -> str:

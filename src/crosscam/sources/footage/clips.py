@@ -33,9 +33,7 @@ _SAMPLED_BYTES = 1 << 16
 class ClipJob:
     """`earlier` describes what `home` holds, if this clip was cut before."""
 
-    def __init__(
-        self, clip: Clip, site: Site, home: Path, earlier: ClipRecord | None, only_clip: bool
-    ) -> None:
+    def __init__(self, clip: Clip, site: Site, home: Path, earlier: ClipRecord | None, only_clip: bool) -> None:
         check_labels([clip.camera], "camera", clip.frames)
         check_labels([clip.name], "clip", clip.frames)
         self._clip, self._home, self._earlier = clip, home, earlier
@@ -60,9 +58,7 @@ class ClipJob:
     def _digest_tracks(self) -> str:
         if self._detected:
             return "detected"
-        digest = hashlib.sha256(
-            self._options.model_dump_json(exclude={"time_zone"}, exclude_defaults=True).encode()
-        )
+        digest = hashlib.sha256(self._options.model_dump_json(exclude={"time_zone"}, exclude_defaults=True).encode())
         for path in self._clip.track_files:
             with path.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
@@ -101,14 +97,10 @@ class ClipJob:
                 f"{clip.name}/{track.source_id}" + (f"#{track.visit}" if track.visit > 1 else ""): track
                 for track in choose(boxes, reel.width, reel.height, reel.frame_rate)
             }
-            wanted = {
-                label: track for label, track in tracks.items() if (clip.camera, label) not in forgotten
-            }
+            wanted = {label: track for label, track in tracks.items() if (clip.camera, label) not in forgotten}
             rows = cut(reel, wanted, boxes, folder / ingested.PICTURES)
         if self._detected:
-            ingested.remove_detections(
-                folder, {str(tracks[label].source_id) for label in tracks.keys() - wanted}
-            )
+            ingested.remove_detections(folder, {str(tracks[label].source_id) for label in tracks.keys() - wanted})
         record = ClipRecord(
             clip.camera,
             clip.name,

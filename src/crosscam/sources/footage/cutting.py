@@ -26,7 +26,7 @@ def cut(reel: Reel, tracks: dict[str, ChosenTrack], boxes: Boxes, folder: Path) 
             wanted[number].append((label, corners))
     ends = {number for track in tracks.values() for number in (track.first_frame, track.last_frame)}
     seconds: dict[int, float | None] = {}
-    rows = []
+    rows: list[dict[str, Any]] = []
     for frame in reel.frames:
         if frame.number in ends:
             seconds[frame.number] = frame.seconds

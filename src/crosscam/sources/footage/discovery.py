@@ -60,9 +60,7 @@ def find_clips(footage: Path) -> tuple[list[Clip], list[Path]]:
         videos = [path for path in files if path.suffix.lower() in _VIDEO_SUFFIXES]
         for video in videos:
             camera, name, aliases = _names(video, video.with_suffix(""), footage)
-            clips.append(
-                Clip(camera, name, video, aliases, tuple(track_files[video.stem]), tuple(labels[video.stem]))
-            )
+            clips.append(Clip(camera, name, video, aliases, tuple(track_files[video.stem]), tuple(labels[video.stem])))
         stems = {path.stem for path in videos} | {path.name for path in inner}
         orphans.extend(found[0] for stem, found in track_files.items() if stem not in stems)
         orphans.extend(found[0][1] for stem, found in labels.items() if stem not in stems)
@@ -100,9 +98,7 @@ def _sequence(folder: Path, footage: Path) -> Clip | None:
     if not frames.is_dir():
         return None
     camera, name, aliases = _names(folder, folder, footage)
-    return Clip(
-        camera, name, frames, aliases, tuple(path for path in candidates if path.is_file())[:1], info=info
-    )
+    return Clip(camera, name, frames, aliases, tuple(path for path in candidates if path.is_file())[:1], info=info)
 
 
 def sequence_info(path: Path | None) -> dict[str, str]:

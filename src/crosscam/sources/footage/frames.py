@@ -56,9 +56,7 @@ def open_reel(clip: Clip, frame_rate: float | None) -> Iterator[Reel]:
         ) as container:
             yield _video_reel(container, clip.frames)
     except av.FFmpegError as error:
-        raise InputError(
-            f"Cannot decode {clip.frames} ({error.strerror}). Replace it, or move it away."
-        ) from None
+        raise InputError(f"Cannot decode {clip.frames} ({error.strerror}). Replace it, or move it away.") from None
 
 
 def _video_reel(container: InputContainer, path: Path) -> Reel:
@@ -78,16 +76,12 @@ def _video_reel(container: InputContainer, path: Path) -> Reel:
     def frames() -> Iterator[Frame]:
         seconds = 0.0
         for number, frame in enumerate(chain([first], decoded), 1):
-            seconds = (
-                (number - 1) / rate if frame.pts is None or first.pts is None else frame.time - first.time
-            )
+            seconds = (number - 1) / rate if frame.pts is None or first.pts is None else frame.time - first.time
             yield Frame(number, seconds, partial(pixels, frame))
         if stream.duration and stream.time_base:
             promised = float(stream.duration * stream.time_base)
             if number < stream.frames and promised - seconds > _MISSING_SECONDS + 1 / rate:
-                raise InputError(
-                    f"{path} breaks off at {seconds:.0f} of {promised:.0f} seconds. Copy it again."
-                )
+                raise InputError(f"{path} breaks off at {seconds:.0f} of {promised:.0f} seconds. Copy it again.")
 
     width, height = (first.height, first.width) if turns % 2 else (first.width, first.height)
     return Reel(width, height, rate, stream.frames, frames())
@@ -104,9 +98,7 @@ def _folder_reel(clip: Clip, frame_rate: float | None) -> Reel:
         if (match := re.search(r"(\d+)\.\w+$", name))
     )
     if not numbered:
-        raise InputError(
-            f"{clip.frames} holds no numbered frames, such as 000001.jpg. Add them, or move it away."
-        )
+        raise InputError(f"{clip.frames} holds no numbered frames, such as 000001.jpg. Add them, or move it away.")
     # CVAT counts its pictures from 0, and MOTChallenge from 1.
     shift = int(numbered[0][0] == 0 or numbered[0][1].name.startswith("frame_"))
     frames = (

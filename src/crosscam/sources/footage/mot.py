@@ -29,9 +29,7 @@ def read_mot(path: Path, options: CameraOptions) -> Boxes:
     if lowest < first:
         raise InputError(f"{path} has frame {lowest}, but first_frame is {first}. Correct site.toml.")
     unwanted, visibility = _interpret(rows, path, options.person_class)
-    boxes = Boxes(
-        (frames - first) * options.stride + 1, rows[:, 1].astype(np.int64), rows[:, 2:6], visibility
-    )
+    boxes = Boxes((frames - first) * options.stride + 1, rows[:, 1].astype(np.int64), rows[:, 2:6], visibility)
     if first == 0 and options.first_frame is None:
         boxes.notes.append(f"{path.name} has a frame 0, so its frames were counted from 0.")
     left = np.ones(len(rows), bool)
@@ -60,9 +58,7 @@ def _read_rows(path: Path) -> Floats:
             raise InputError(f"{path}, row {number}: cannot read {line.strip()[:80]!r} as MOT. {_LAYOUT}")
         values.extend(row + [math.nan] * (_WIDTH - len(row)))
     if not values and any(_split(line) for _, line in text_lines(path)):
-        raise InputError(
-            f"{path}, row 1: found text but no MOT row. {_LAYOUT} Empty the file if nobody was seen."
-        )
+        raise InputError(f"{path}, row 1: found text but no MOT row. {_LAYOUT} Empty the file if nobody was seen.")
     return np.frombuffer(values).reshape(-1, _WIDTH)
 
 
@@ -97,7 +93,8 @@ def _interpret(rows: Floats, path: Path, person_class: int | str | None) -> tupl
         if person_class is None and unwanted["of another class"].all():
             found = ", ".join(f"{value:.0f}" for value in np.unique(classes)[:10])
             raise InputError(
-                f"{path} has the classes {found}, and none is the usual person, {person}. Set person_class in site.toml."
+                f"{path} has the classes {found}, and none is the usual person, {person}. "
+                "Set person_class in site.toml."
             )
     return unwanted, visibility
 

@@ -44,9 +44,7 @@ def choose(boxes: Boxes, width: int, height: int, frame_rate: float) -> list[Cho
     sizes = corners[:, 2:] - corners[:, :2]
     usable = (sizes >= [_LEAST_WIDTH, _LEAST_HEIGHT]).all(axis=1)
     covered = np.maximum(_covered(boxes.frames, corners), 1 - boxes.visibility)
-    hidden = (covered > _MOST_COVERED) & (
-        (boxes.visibility < _LEAST_VISIBLE) | (covered > 1 - boxes.visibility)
-    )
+    hidden = (covered > _MOST_COVERED) & ((boxes.visibility < _LEAST_VISIBLE) | (covered > 1 - boxes.visibility))
     inside = sizes.prod(axis=1) / np.maximum(places[:, 2:].prod(axis=1), 1)
     at_edge = ((corners[:, :2] <= 1) | (corners[:, 2:] >= [width - 1, height - 1])).any(axis=1)
 
@@ -66,9 +64,7 @@ def choose(boxes: Boxes, width: int, height: int, frame_rate: float) -> list[Cho
         kept = _keep(rows, good, usable[rows], (inside * (1 - covered))[rows], boxes.frames, frame_rate)
         if len(kept):
             first, last = boxes.frames[rows[[0, -1]]].tolist()
-            chosen.append(
-                ChosenTrack(int(boxes.ids[rows[0]]), visit, first, last, boxes.frames[kept], corners[kept])
-            )
+            chosen.append(ChosenTrack(int(boxes.ids[rows[0]]), visit, first, last, boxes.frames[kept], corners[kept]))
         else:
             boxes.notes.append(f"Track {boxes.ids[rows[0]]} is left out: all its boxes are tiny.")
     return chosen
@@ -109,8 +105,6 @@ def _keep(rows: Ints, good: Bools, usable: Bools, quality: Floats, frames: Ints,
     if not good.any():  # A track that is never seen well still gets its best few, so that it is not lost.
         return np.sort(rows[usable][np.argsort(-quality[usable], kind="stable")[:_FLAWED_CROPS]])
     rows = rows[good]
-    wanted = min(
-        len(rows), CROPS_PER_TRACK, 2 + int(np.ptp(frames[rows]) / (_SECONDS_BETWEEN_CROPS * frame_rate))
-    )
+    wanted = min(len(rows), CROPS_PER_TRACK, 2 + int(np.ptp(frames[rows]) / (_SECONDS_BETWEEN_CROPS * frame_rate)))
     # The roundest frame number in each stretch, so that tracks share frames and fewer need converting.
     return np.array([part[np.argmax(frames[part] & -frames[part])] for part in np.array_split(rows, wanted)])

@@ -36,6 +36,8 @@ class CameraOptions(Options):
 class Site(CameraOptions):
     #: For video without tracks: an object detector on the Hugging Face hub, or a folder that holds one.
     detector: str = "facebook/detr-resnet-50"
+    #: How many of each second's frames it looks at.
+    detections_per_second: PositiveFloat = 8
     #: By the clip's path under FOOTAGE: a date, or seconds on the camera's own clock.
     starts: dict[str, float | datetime] = {}  # noqa: RUF012 - pydantic copies it
     cameras: dict[str, CameraOptions] = {}  # noqa: RUF012
@@ -43,10 +45,7 @@ class Site(CameraOptions):
     def for_camera(self, camera: str) -> CameraOptions:
         own = self.cameras.get(camera, CameraOptions())
         return CameraOptions(
-            **{
-                key: getattr(own if key in own.model_fields_set else self, key)
-                for key in CameraOptions.model_fields
-            }
+            **{key: getattr(own if key in own.model_fields_set else self, key) for key in CameraOptions.model_fields}
         )
 
 
@@ -71,9 +70,7 @@ def start_in_name(name: str) -> datetime | None:
     for match in _STAMP.finditer(name):
         year, month, day, hour, minute, second, milliseconds = (int(part or 0) for part in match.groups()[:7])
         try:
-            return datetime(
-                year, month, day, hour, minute, second, 1000 * milliseconds, UTC if match[8] else None
-            )
+            return datetime(year, month, day, hour, minute, second, 1000 * milliseconds, UTC if match[8] else None)
         except ValueError:
             continue
     if stamp := _UNIX_STAMP.search(name):

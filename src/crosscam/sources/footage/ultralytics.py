@@ -16,9 +16,7 @@ _COCO_PERSON = 0
 
 def read_labels(files: Sequence[tuple[int, Path]], options: CameraOptions) -> Boxes:
     if isinstance(options.person_class, str):
-        raise InputError(
-            f"{files[0][1].parent} numbers its classes. Set person_class in site.toml to a number."
-        )
+        raise InputError(f"{files[0][1].parent} numbers its classes. Set person_class in site.toml to a number.")
     first = min(1, *(frame for frame, _ in files)) if options.first_frame is None else options.first_frame
     values = array("d")
     for frame, path in files:
@@ -28,9 +26,7 @@ def read_labels(files: Sequence[tuple[int, Path]], options: CameraOptions) -> Bo
                 values.extend([(frame - first + 1) * options.stride, *_parse(cells, f"{path}, row {number}")])
     rows = np.frombuffer(values).reshape(-1, 7)
     places = np.hstack([rows[:, 2:4] - rows[:, 4:6] / 2, rows[:, 4:6]])
-    boxes = Boxes(
-        rows[:, 0].astype(np.int64), rows[:, 6].astype(np.int64), places, np.ones(len(rows)), relative=True
-    )
+    boxes = Boxes(rows[:, 0].astype(np.int64), rows[:, 6].astype(np.int64), places, np.ones(len(rows)), relative=True)
     boxes.skip(rows[:, 1] != (options.person_class or _COCO_PERSON), "of another class")
     return boxes
 
