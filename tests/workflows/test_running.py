@@ -120,7 +120,7 @@ def test_a_small_site_is_linked_untrained_and_told_so(clips, tiny_recipe, tmp_pa
 
 def test_data_with_a_given_model_finishes_after_an_interruption(table, model, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(running, "link", lambda *_: 1 / 0)
+        patch.setattr(running, "link", lambda *_, **__: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             crosscam.run(table, tmp_path, model=model)
     result = crosscam.run(table, tmp_path, model=model)

@@ -17,23 +17,24 @@ class Candidates:
 
     first: Ints
     second: Ints
-    #: How far a pair's cosine stands above its two tracks' levels, in units of `scale`. All are positive.
+    #: How far a pair's cosine stands above its two tracks' levels, in units of the site's scale. All are positive.
     scores: Floats
-    #: For each track, the cosine that its nearest strangers reach. Common clothes have a high level.
-    levels: Floats
-    #: The rise in cosine over which strangers become e times rarer.
-    scale: float
+    #: The score that a cosine of 1 would usually get.
+    ceiling: float
 
 
 def level_of(nearest: Floats) -> Floats:
-    """From rows of descending cosines. The nearest quarter is passed over, since true matches lie there."""
+    """The cosine that each track's nearest strangers reach, which is high for common clothes.
+
+    `nearest` has rows of descending cosines. Their first quarter is passed over, since true matches lie there.
+    """
     found, ranks = np.isfinite(nearest).sum(axis=1), np.arange(nearest.shape[1])
     counted = (ranks >= found[:, None] // 4) & (ranks < found[:, None])
     return np.asarray(nearest.sum(axis=1, where=counted) / np.maximum(counted.sum(axis=1), 1))
 
 
 def scale_of(nearest: Floats) -> float:
-    """In an exponential tail, halving the rank gains ln 2 scales."""
+    """The rise in cosine over which strangers become e times rarer: halving the rank gains ln 2 of it."""
     full = nearest[np.isfinite(nearest[:, -1])]
     gaps = full[:, (nearest.shape[1] - 1) // 2] - full[:, -1]
     return max(float(np.median(gaps)) / np.log(2), 0.01) if len(gaps) else 0.1
@@ -53,7 +54,8 @@ def find_candidates(vectors: Floats, moments: Floats, window: float) -> Candidat
     others = neighbours[tracks, ranks]
     first, second = np.minimum(tracks, others), np.maximum(tracks, others)
     distinct = np.unique(first * len(vectors) + second, return_index=True)[1]
-    return Candidates(first[distinct], second[distinct], scores[tracks, ranks][distinct].astype(float), levels, scale)
+    ceiling = float(1 - np.median(levels)) / scale
+    return Candidates(first[distinct], second[distinct], scores[tracks, ranks][distinct].astype(float), ceiling)
 
 
 def _nearest(vectors: Floats, moments: Floats, window: float, count: int) -> tuple[Ints, Floats]:

@@ -36,7 +36,9 @@ def merge_chances(graph: Graph, merges: Merges) -> Floats:
         if kind.any():
             shares = np.diff(np.cumsum(false_pairs)[kind], prepend=0) / merges.pairs[kind]
             chances[kind] = 1 - isotonic_regression(shares, weights=merges.pairs[kind]).x
-    return chances.clip(0, 1)
+    # One large merge can outweigh few expected false pairs by luck alone, so none may beat its own odds.
+    surviving = np.where(merges.revisits, apart + sharing, apart)
+    return chances.clip(0, expit(merges.heights - np.log(surviving)))
 
 
 def _surviving(graph: Graph, merges: Merges) -> tuple[Floats, Floats]:

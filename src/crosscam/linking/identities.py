@@ -71,7 +71,7 @@ def weigh_pairs(vectors: Floats, tracks: Tracks, use_time: bool, window: float, 
         (inside, pairs_inside),
         (~inside, len(tracks) * (len(tracks) - 1) // 2 - pairs_inside),
     ):
-        odds, matches = fit_odds(found.scores[kind])
+        odds, matches = fit_odds(found.scores[kind], found.ceiling)
         log_odds[kind] = odds(found.scores[kind])
         rates.append((matches + 1e-3) / (pairs + 1e-3))
         lowest.append(float(odds.values[0]))

@@ -19,8 +19,9 @@ class Matcher:
         self._sizes = np.bincount(identities)
         nearest = self._nearest(examples @ vectors.T)
         self._scale = scale_of(nearest)
-        scores = (nearest - level_of(nearest)[:, None]) / self._scale
-        self._odds, _ = fit_odds(scores[scores > 0])
+        levels = level_of(nearest)
+        scores = (nearest - levels[:, None]) / self._scale
+        self._odds, _ = fit_odds(scores[scores > 0], float(1 - np.median(levels)) / self._scale)
 
     def _nearest(self, cosines: Floats) -> Floats:
         count = neighbour_count(cosines.shape[1])

@@ -33,6 +33,8 @@ from crosscam.workflows.training import OtherRunError, Training, train_on, why_u
 LEAST_TRAINING_TRACKS = 100
 #: A camera calibrated on fewer is calibrated again each time its tracks have doubled.
 _SETTLED_TRACKS = 100
+#: Pretrained weights can seldom show that 95% of links are right, so asking for that would give none.
+_UNTRAINED_PRECISION = 0.7
 
 
 @dataclass(frozen=True)
@@ -92,9 +94,9 @@ def run(
         elif retrain or not site.model.exists():
             training = _train(crops, forgotten, site, minutes, recipe, chosen)
         indexing = index_crops(site.model, crops, site.index, chosen, _unsettled(held, crops), change_model=True)
-        linking = link(site.index, site.links)
-
         notes = _model_notes(site, crops)
+        linking = link(site.index, site.links, precision=_UNTRAINED_PRECISION if notes else 0.95)
+
         failures = ingestion.failures if ingestion else []
         write_report(Index.open(site.index), site.report, None, [*failures, *notes, *_clip_notes(site, ingestion)])
     return Run(ingestion, training, indexing, linking, site.links, site.report, notes, failures)
@@ -175,6 +177,7 @@ def _unsettled(held: Index | None, crops: Crops) -> set[str]:
 
 
 def _model_notes(site: SiteFolder, crops: Crops) -> list[str]:
+    """Empty unless the model is untrained."""
     if read_manifest(site.model / model_folder.MANIFEST, "MODEL", model_folder.FORMAT)["recipe"]["steps"]:
         return []
     advice = (
@@ -184,7 +187,7 @@ def _model_notes(site: SiteFolder, crops: Crops) -> list[str]:
     )
     return [
         "This site was too small to train on, so its links come from general pretrained weights and camera "
-        f"statistics, and many true ones are missed. {advice}"
+        f"statistics. Many true ones are missed, and only {_UNTRAINED_PRECISION:.0%} are promised to be right. {advice}"
     ]
 
 
