@@ -42,14 +42,21 @@ def search(index, held, queries, strangers):
     """A hit in the query's own camera is passed over, as Market's protocol has it."""
     people = dict(zip(held.track_keys, held.take(held.first_rows).table["person"].to_pylist(), strict=True))
     searcher, rng = crosscam.Searcher(index), np.random.default_rng(0)
-    present, absent = (each.take(rng.permutation(len(each))[:QUERIES]).table.to_pylist() for each in (queries, strangers))
+    present, absent = (
+        each.take(rng.permutation(len(each))[:QUERIES]).table.to_pylist() for each in (queries, strangers)
+    )
     for name, known in (("known camera", True), ("unknown camera", False)):
         found, unfound = (
             [searcher.search(row["path"], taken_by=row["camera"] if known else None, top=50) for row in rows]
             for rows in (present, absent)
         )
-        firsts = [next(hit for hit in each.hits if hit.camera != row["camera"]) for each, row in zip(found, present, strict=True)]
-        right = np.mean([people[hit.camera, hit.track] == row["person"] for hit, row in zip(firsts, present, strict=True)])
+        firsts = [
+            next(hit for hit in each.hits if hit.camera != row["camera"])
+            for each, row in zip(found, present, strict=True)
+        ]
+        right = np.mean(
+            [people[hit.camera, hit.track] == row["person"] for hit, row in zip(firsts, present, strict=True)]
+        )
         print(
             f"search, {name}: first hit right {right:.3f} at mean confidence "
             f"{np.mean([hit.confidence for hit in firsts]):.3f}; a match is claimed for "

@@ -46,7 +46,7 @@ def test_evidence_is_counted_in_tracks(make_encoder, pixels):
         mean = estimate(encoder, pixels, np.arange(48) % tracks, prior_tracks=3)[name][0]
         return ((mean - prior).norm() / (own - prior).norm()).item()
 
-    assert [trust(1), trust(4), trust(48)] == pytest.approx([0, 3 / 6, 47 / 50], abs=1e-3)
+    assert [trust(1), trust(4), trust(48)] == pytest.approx([0, 1 / 2, 47**2 / (47**2 + 3**2)], abs=1e-3)
 
 
 def test_a_single_crop_keeps_the_stored_statistics(make_encoder, pixels):

@@ -67,8 +67,8 @@ def estimate_statistics(
 ) -> Statistics:
     """Estimate from up to `crops` of `rows`, whose tracks are `tracks`.
 
-    The encoder's stored statistics count as `prior_tracks` further tracks. Evidence is counted in tracks,
-    not crops: the statistics of one long track would subtract that person from themselves.
+    The encoder's stored statistics are blended in: by half at `prior_tracks` tracks, and ever less beyond.
+    Evidence is counted in tracks, since the statistics of one long track would subtract that person from themselves.
     """
     drawn = np.random.default_rng(seed).permutation(len(rows))
     if prior_tracks:
@@ -80,7 +80,7 @@ def estimate_statistics(
     shares = np.unique(tracks[drawn], return_counts=True)[1] / len(drawn)
     # One track tells nothing about the camera apart from the person, so it does not count.
     evidence = 1 / float((shares**2).sum()) - 1
-    trust = evidence / (evidence + prior_tracks) if prior_tracks else 1.0
+    trust = evidence**2 / (evidence**2 + prior_tracks**2) if prior_tracks else 1.0
 
     network = copy.deepcopy(encoder).eval()
     for name, layer in network.norm_layers().items():

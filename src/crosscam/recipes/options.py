@@ -38,7 +38,7 @@ class EncoderOptions(Options):
     width: NonNegativeInt = 0
     #: Whether an embedding is the sum over a crop and its mirror image.
     mirror: bool = False
-    #: How many tracks the pooled statistics are worth when a camera's are estimated.
+    #: At this many tracks, a camera's own statistics and the stored ones weigh the same; 0 for no prior.
     prior_tracks: NonNegativeFloat = 0
 
 

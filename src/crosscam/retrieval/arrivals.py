@@ -12,7 +12,7 @@ from crosscam.core.pictures import content_digest
 from crosscam.core.tracks import Tracks
 from crosscam.retrieval.store import Index, concatenate
 
-_REUSE_SECONDS = 600
+_LONGEST_GAP, _LONGEST_USUAL_GAP = 5 * 3600, 600
 
 
 @dataclass(frozen=True)
@@ -97,15 +97,19 @@ def _unchanged(path: str, content: str) -> str:
 
 
 def _refuse_reused_labels(held: Crops, new: Crops) -> None:
+    """One person may be seen again after an hour, but if most known labels are, the tracker has restarted."""
     numbers = {key: number for number, key in enumerate(held.track_keys)}
+    known = np.array([numbers.get(key, -1) for key in new.track_keys])
     before, after = Tracks.of(held), Tracks.of(new)
-    for number, key in enumerate(new.track_keys):
-        if (known := numbers.get(key)) is None:
-            continue
-        gap = max(after.start[number] - before.end[known], before.start[known] - after.end[number])
-        if gap > _REUSE_SECONDS:
-            raise InputError(
-                f"Track {key[1]!r} of camera {key[0]!r} is already in the INDEX, but its new crops are "
-                f"{gap / 60:.0f} minutes from the old, so the label was probably reused for someone else. "
-                "Make labels unique, for instance by putting the clip's name or the date before them."
-            )
+    gaps = np.maximum(after.start - before.end[known], before.start[known] - after.end)
+    returning = np.flatnonzero((known >= 0) & np.isfinite(gaps))
+    if not len(returning):
+        return
+    worst = returning[gaps[returning].argmax()]
+    if gaps[worst] > _LONGEST_GAP or np.mean(gaps[returning] > _LONGEST_USUAL_GAP) >= 0.5:
+        camera, track = new.track_keys[worst]
+        raise InputError(
+            f"Track {track!r} of camera {camera!r} is already in the INDEX, but its new crops are "
+            f"{gaps[worst] / 60:.0f} minutes from the old, so the label was probably reused for someone else. "
+            "Make labels unique, for instance by putting the clip's name or the date before them."
+        )
