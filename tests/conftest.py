@@ -8,7 +8,7 @@ import torch
 
 import crosscam
 from crosscam.cli import main
-from crosscam.models.encoder import Encoder
+from crosscam.models.encoder import Encoder, norm_layers
 from crosscam.recipes.options import EncoderOptions
 from crosscam.sources.synthetic import draw_crops, draw_footage
 
@@ -61,7 +61,7 @@ def make_encoder(float32):
     def make(**options):
         torch.manual_seed(0)
         encoder = Encoder(EncoderOptions(**TINY | {"norm": "camera"} | options))
-        for layer in encoder.norm_layers().values():
+        for layer in norm_layers(encoder).values():
             for values in (layer.weight, layer.running_var, layer.bias, layer.running_mean):
                 values.data.uniform_(0.5, 1.5)
         return encoder

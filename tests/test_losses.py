@@ -3,8 +3,17 @@ import math
 import pytest
 import torch
 
-from crosscam.losses import multi_label, multi_task, own_camera_contrast, partner_contrast
-from crosscam.models.heads import CameraHeads
+from crosscam.losses import (
+    batch_hard_triplet,
+    invariance,
+    multi_label,
+    multi_task,
+    own_camera_contrast,
+    partner_contrast,
+    smoothed_cross_entropy,
+    soft_targets,
+)
+from crosscam.models.heads import Classifiers
 
 BLOCKS = [range(3), range(3, 7), range(7, 9)]
 
@@ -12,14 +21,14 @@ BLOCKS = [range(3), range(3, 7), range(7, 9)]
 @pytest.fixture
 def heads():
     torch.manual_seed(0)
-    heads = CameraHeads(5, [len(block) for block in BLOCKS])
-    torch.nn.init.normal_(heads.classifiers.weight)
+    heads = Classifiers(5, [len(block) for block in BLOCKS])
+    torch.nn.init.normal_(heads.linear.weight)
     return heads.requires_grad_(False)
 
 
 def naive_entropy(heads, feature, track):
     block = next(block for block in BLOCKS if track in block)
-    scores = {each: math.exp(heads.classifiers.weight[each] @ feature) for each in block}
+    scores = {each: math.exp(heads.linear.weight[each] @ feature) for each in block}
     return -math.log(scores[track] / sum(scores.values()))
 
 
@@ -55,3 +64,42 @@ def test_contrasts_against_naive_loops():
         strangers = sum(weights[each] for each in range(6) if not same[crop, each])
         terms = [math.log(1 + strangers / weights[each]) for each in range(6) if same[crop, each] and each != track]
         assert across[crop].item() == pytest.approx(sum(terms) / max(len(terms), 1), rel=1e-5)
+
+
+def test_smoothing_stays_inside_a_crops_own_set():
+    logits, people = torch.randn(4, 7), torch.tensor([0, 2, 3, 6])
+    blocks = torch.cat([logits[:, :3].log_softmax(1), logits[:, 3:].log_softmax(1)], 1)
+    first = torch.nn.functional.cross_entropy(logits[:2, :3], people[:2], label_smoothing=0.1)
+    second = torch.nn.functional.cross_entropy(logits[2:, 3:], people[2:] - 3, label_smoothing=0.1)
+    found = smoothed_cross_entropy(blocks, people, torch.tensor([0, 0, 0, 1, 1, 1, 1]), 0.1)
+    torch.testing.assert_close(found, (first + second) / 2)
+
+
+def test_batch_hard_triplet_against_a_naive_loop():
+    features, people = torch.randn(9, 5), [0, 0, 0, 1, 1, 1, 2, 2, 2]
+    terms = []
+    for anchor, person in zip(features, people, strict=True):
+        apart = [(math.dist(anchor, other), whose == person) for other, whose in zip(features, people, strict=True)]
+        farthest, nearest = max(d for d, same in apart if same), min(d for d, same in apart if not same)
+        terms.append(max(0, farthest - nearest + 0.3))
+    assert math.isclose(batch_hard_triplet(features, torch.tensor(people), 0.3), sum(terms) / 9, rel_tol=1e-4)
+    assert batch_hard_triplet(features[:3], torch.zeros(3), 0.3) == 0
+
+
+def test_invariance_against_a_naive_loop():
+    logits, slots = torch.randn(3, 10), [4, 0, 9]
+    logits[0, 4] = 9  # Its own slot is among its neighbours, and still weighs 1.
+    for neighbours in (0, 3):
+        total = 0
+        for row, slot in zip(logits.log_softmax(1).tolist(), slots, strict=True):
+            nearest = sorted(range(10), key=row.__getitem__, reverse=True)[:neighbours]
+            total -= row[slot] + sum(row[each] / neighbours for each in nearest if each != slot)
+        assert math.isclose(invariance(logits, torch.tensor(slots), neighbours), total / 3, rel_tol=1e-5)
+
+
+def test_soft_targets_cover_the_nearest_tracks_of_the_own_camera():
+    cosines = torch.tensor([[1.0, 0.5, 0.9, 0.0, 0.2], [0.9, 0.3, 1.0, 0.1, 0.0]])
+    own_camera = torch.tensor([[1, 1, 0, 1, 1], [0, 0, 1, 0, 0]]).bool()
+    weights = torch.exp(-torch.tensor([0, 1, math.inf, math.inf, 1.6]) / (2.6 / 3))
+    expected = torch.stack([weights / weights.sum(), torch.eye(5)[2]])
+    torch.testing.assert_close(soft_targets(cosines, own_camera, 3), expected)

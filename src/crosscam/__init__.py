@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from crosscam.core.errors import CrosscamError as CrosscamError
     from crosscam.core.errors import InputError as InputError
+    from crosscam.recipes.options import MethodOptions as MethodOptions
+    from crosscam.training.encoding import encode as encode
     from crosscam.training.loop import fit as fit
     from crosscam.training.method import Method as Method
     from crosscam.training.method import Phase as Phase
@@ -29,9 +31,11 @@ _HOMES = {
     "CrosscamError": "core.errors",
     "InputError": "core.errors",
     "Method": "training.method",
+    "MethodOptions": "recipes.options",
     "Phase": "training.method",
     "Searcher": "workflows.searching",
     "demo": "workflows.demonstration",
+    "encode": "training.encoding",
     "evaluate": "workflows.evaluation",
     "fit": "training.loop",
     "forget": "workflows.forgetting",

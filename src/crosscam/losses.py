@@ -41,6 +41,51 @@ def partner_contrast(logits: torch.Tensor, same: torch.Tensor, partners: torch.T
     return (against * partners).sum(1) / partners.sum(1).clamp(min=1)
 
 
+def smoothed_cross_entropy(
+    log_probabilities: torch.Tensor, people: torch.Tensor, sets: torch.Tensor, smoothing: float
+) -> torch.Tensor:
+    """BoT, Eq. 3: the share `smoothing` of each target is spread evenly over the people of the crop's own set.
+
+    log_probabilities: (crops, people), normalised inside each set. people: (crops,). sets: (people,).
+    """
+    own = sets[people, None] == sets
+    spread = (log_probabilities * own).sum(1) / own.sum(1)
+    return (1 - smoothing) * multi_task(log_probabilities, people) - smoothing * spread.mean()
+
+
+def batch_hard_triplet(features: torch.Tensor, people: torch.Tensor, margin: float) -> torch.Tensor:
+    """BoT, Eq. 4, with each crop's farthest match and nearest stranger in the batch.
+
+    features: (crops, width). people: (crops,).
+    """
+    lengths = features.square().sum(1)
+    distances = (lengths[:, None] + lengths - 2 * features @ features.T).clamp(min=1e-12).sqrt()
+    same = people[:, None] == people
+    return ((distances * same).amax(1) - distances.masked_fill(same, torch.inf).amin(1) + margin).relu().mean()
+
+
+def invariance(logits: torch.Tensor, slots: torch.Tensor, neighbours: int) -> torch.Tensor:
+    """ECN's target loss (Zhong et al., 2019): weight 1 on a crop's own slot, and 1/k on each other of its k nearest.
+
+    logits: (crops, slots). slots: (crops,). With no neighbours, it is exemplar invariance alone.
+    """
+    nearest = logits.topk(min(neighbours, logits.shape[1])).indices
+    weights = torch.zeros_like(logits).scatter_(1, nearest, 1 / max(neighbours, 1)).scatter_(1, slots[:, None], 1)
+    return -(weights * logits.log_softmax(1)).sum(1).mean()
+
+
+def soft_targets(cosines: torch.Tensor, own_camera: torch.Tensor, neighbours: int) -> torch.Tensor:
+    """UTAL's targets: exp(-d^2 / mean d^2) over the nearest tracks of a crop's own camera, summing to 1.
+
+    Both are (crops, tracks). `cosines` are those of each crop's track, whose nearest is itself.
+    """
+    squares = (2 - 2 * cosines).clamp(min=0).masked_fill(~own_camera, torch.inf)
+    squares, nearest = squares.topk(min(neighbours, squares.shape[1]), largest=False)
+    found = squares.isfinite()
+    spread = squares.masked_fill(~found, 0).sum(1, keepdim=True) / found.sum(1, keepdim=True)
+    return torch.zeros_like(cosines).scatter_(1, nearest, (-squares / spread.clamp(min=1e-12)).softmax(1))
+
+
 def _log_sum_exp(logits: torch.Tensor, among: torch.Tensor) -> torch.Tensor:
     # A finite filler keeps the gradient finite where a row has nothing to sum.
     return logits.masked_fill(~among, -1e4).logsumexp(1)

@@ -4,6 +4,7 @@ import torch
 
 from crosscam.inference.folding import fold
 from crosscam.inference.statistics import estimate_statistics, set_statistics, stored_statistics
+from crosscam.models.encoder import norm_layers
 
 
 class InMemory:
@@ -29,7 +30,7 @@ def test_a_camera_with_fewer_crops_than_a_batch_gets_its_exact_statistics(make_e
 
 def test_variance_between_batches_is_kept(make_encoder, pixels):
     encoder, many, seen = make_encoder(), torch.cat([pixels, pixels // 2, 255 - pixels, pixels // 8]), []
-    name, first = next(iter(encoder.norm_layers().items()))
+    name, first = next(iter(norm_layers(encoder).items()))
     estimated = estimate(encoder, many)[name]
     first.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
     encoder.eval()(many)
@@ -39,7 +40,7 @@ def test_variance_between_batches_is_kept(make_encoder, pixels):
 
 def test_evidence_is_counted_in_tracks(make_encoder, pixels):
     encoder = make_encoder()
-    name = next(iter(encoder.norm_layers()))
+    name = next(iter(norm_layers(encoder)))
     prior, own = stored_statistics(encoder)[name][0], estimate(encoder, pixels)[name][0]
 
     def trust(tracks):
@@ -60,5 +61,5 @@ def test_folding_removes_the_norm_layers_and_keeps_the_output(make_encoder, pixe
     statistics = estimate(encoder, pixels)
     folded = fold(encoder, statistics)
     set_statistics(encoder, statistics)
-    assert list(folded.norm_layers()) == ["neck"]
+    assert list(norm_layers(folded)) == ["neck"]
     torch.testing.assert_close(folded(pixels), encoder.eval()(pixels), atol=5e-3, rtol=1e-3)

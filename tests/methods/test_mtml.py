@@ -20,7 +20,7 @@ def method(make_encoder, table):
     method = Mtml(make_encoder(norm="batch"), training, load_recipe("mtml"))
     for _ in range(50):
         method.encoder(training.pixels.read(np.arange(96)))
-    torch.nn.init.normal_(method.heads.classifiers.weight, std=0.3)
+    torch.nn.init.normal_(method.heads.linear.weight, std=0.3)
     return method.eval().requires_grad_(False)
 
 
@@ -31,7 +31,7 @@ def test_equations_3_to_5_against_a_naive_loop(method):
     def nominee(track, camera):
         candidates = np.flatnonzero(cameras == camera)
         outputs = [
-            (method.heads.classifiers.weight[candidates] @ each).softmax(0) for each in features[crops.tracks == track]
+            (method.heads.linear.weight[candidates] @ each).softmax(0) for each in features[crops.tracks == track]
         ]
         return candidates[(sum(outputs) / len(outputs)).argmax()]
 

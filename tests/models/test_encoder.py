@@ -1,58 +1,12 @@
-import copy
-
 import numpy as np
 import pytest
 import torch
 
 from crosscam import InputError
-from crosscam.models.backbones import probe
-
-
-def test_every_norm_layer_follows_equation_4(make_encoder, pixels):
-    encoder, seen = make_encoder().train(), []
-    for layer in encoder.norm_layers().values():
-        layer.register_forward_hook(lambda layer, inputs, output: seen.append((layer, inputs[0], output.clone())))
-    cameras = np.tile([7, 2, 2, 5], 12)
-    _, kept = encoder.forward_batch(pixels, cameras)
-    assert len(seen) == len(encoder.norm_layers())
-    for layer, values, output in seen:
-        for camera in (2, 5, 7):
-            own = values[cameras[kept] == camera].movedim(1, -1).flatten(0, -2).double()
-            mean = own.sum(0) / len(own)
-            variance = ((own - mean) ** 2).sum(0) / len(own)
-            expected = layer.weight * (own - mean) / (variance + layer.eps).sqrt() + layer.bias
-            actual = output[cameras[kept] == camera].movedim(1, -1).flatten(0, -2).double()
-            torch.testing.assert_close(actual, expected, atol=2e-3, rtol=1e-3)
-
-
-@pytest.mark.parametrize("backbone", ["test_resnet", "test_efficientnet"])
-def test_one_pass_equals_the_stock_network_on_each_group(make_encoder, pixels, backbone):
-    encoder = make_encoder(backbone=backbone).train()
-    stock, cameras, target = copy.deepcopy(encoder), np.repeat([0, 1, 2], 16), torch.randn(48, encoder.width)
-    features, expected = (
-        encoder.forward_batch(pixels, cameras)[0],
-        torch.cat([stock(each) for each in pixels.split(16)]),
-    )
-    torch.testing.assert_close(features, expected, atol=1e-3, rtol=1e-3)
-    (features * target).sum().backward()
-    (expected * target).sum().backward()
-    ours, theirs = (
-        torch.cat([each.grad.flatten() for each in net.parameters() if each.grad is not None])
-        for net in (encoder, stock)
-    )
-    assert torch.cosine_similarity(ours, theirs, 0) > 0.9999
-
-
-def test_a_cameras_lone_crop_is_left_out(make_encoder, pixels):
-    features, kept = make_encoder().train().forward_batch(pixels[:5], np.array([0, 1, 0, 2, 2]))
-    assert kept.tolist() == [0, 2, 3, 4]
-    assert len(features) == 4
-    assert features.isfinite().all()
-
-
-def test_batch_norm_ignores_cameras(make_encoder, pixels):
-    encoder = make_encoder(norm="batch").train()
-    torch.testing.assert_close(encoder.forward_batch(pixels, np.arange(48))[0], encoder(pixels))
+from crosscam.inference.folding import fold
+from crosscam.inference.statistics import estimate_statistics, set_statistics
+from crosscam.models.backbones import early_stages, probe
+from crosscam.models.paper_backbones import InstanceBatchNorm
 
 
 @pytest.mark.parametrize(
@@ -74,3 +28,47 @@ def test_weights_come_from_a_named_file(make_encoder, tmp_path):
     torch.testing.assert_close(encoder.backbone.layer1[0].conv1.weight, source.layer1[0].conv1.weight)
     with pytest.raises(InputError, match="absent"):
         make_encoder(weights=str(tmp_path / "absent.safetensors"))
+
+
+@pytest.mark.parametrize(
+    ("backbone", "width"),
+    [("resnet18_ibn_a", 512), ("mobilenetv2_100", 320), ("shufflenet_v2_x1_0", 1024), ("convnext_atto", 320)],
+)
+def test_other_backbones_learn_calibrate_and_fold(make_encoder, pixels, backbone, width):
+    class Held:
+        def read(self, rows):
+            return pixels[rows]
+
+    pixels = pixels[:16].repeat_interleave(4, 1).repeat_interleave(4, 2)
+    encoder = make_encoder(backbone=backbone, size=(128, 64), stride=32, dense_last_stage=backbone != "convnext_atto")
+    encoder(pixels).sin().sum().backward()
+    assert encoder.width == width
+    assert next(encoder.backbone.parameters()).grad.abs().sum() > 0
+    statistics = estimate_statistics(encoder, Held(), np.arange(16), np.arange(16), prior_tracks=0)
+    folded = fold(encoder, statistics)
+    set_statistics(encoder, statistics)
+    assert torch.cosine_similarity(folded(pixels), encoder.eval()(pixels)).min() > 0.999
+
+
+def test_ibn_reads_weights_in_the_published_layout(make_encoder, tmp_path):
+    import torchvision
+
+    published = {}
+    for name, value in torchvision.models.resnet18().state_dict().items():
+        if ".bn1." not in name or name.startswith("layer4"):
+            published[name] = value
+        elif value.ndim:
+            published[name.replace("bn1", "bn1.BN")] = value[::2] + 2
+            if "running" not in name:
+                published[name.replace("bn1", "bn1.IN")] = value[::2] + 1
+    torch.save(published, tmp_path / "ibn.pth")
+    backbone = make_encoder(backbone="resnet18_ibn_a", weights=str(tmp_path / "ibn.pth"), stride=32).backbone
+    assert sum(isinstance(layer, InstanceBatchNorm) for layer in backbone.modules()) == 6
+    assert (backbone.layer3[1].bn1.IN.weight == 2).all()
+
+
+def test_early_stages_end_with_the_given_stride(make_encoder):
+    backbone = make_encoder(backbone="resnet18", size=(128, 64), stride=32).backbone
+    stages = early_stages(backbone, (128, 64), 8)
+    assert (stages[0], stages[-1]) == (backbone.conv1, backbone.layer2)
+    assert early_stages(backbone, (128, 64), 0) == ()

@@ -15,10 +15,15 @@ from crosscam.training.optimizers import orthogonalise
 from crosscam.training.steps import Stepper
 
 
-@pytest.mark.parametrize(("recipe", "stop"), [("default", 15), ("mtml", 15), ("mtml", 27)])
+@pytest.mark.parametrize(
+    ("recipe", "stop"),
+    [("default", 15), ("mtml", 15), ("mtml", 27), ("bot", 15), ("epcsl", 18), ("utal", 18), ("ecn", 15)],
+)
 def test_a_resumed_run_gives_the_same_bits(table, tiny, tmp_path, monkeypatch, caplog, snapshot, recipe, stop):
     def train(name):
-        return crosscam.train(table, tmp_path / name, recipe=recipe, settings=tiny | {"steps": 30, "method.rounds": 3})
+        own = {"default": {"method.rounds": 3}, "mtml": {"method.rounds": 3}, "ecn": {"method.width": 64}}
+        settings, source = tiny | {"steps": 30} | own.get(recipe, {}), table if recipe == "ecn" else None
+        return crosscam.train(table, tmp_path / name, recipe=recipe, settings=settings, source=source)
 
     train("whole")
     take = Stepper.take

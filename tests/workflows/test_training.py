@@ -18,17 +18,23 @@ def edited(table, name, edit):
     return table.with_name(name)
 
 
-@pytest.mark.parametrize("recipe", ["default", "mtml"])
+@pytest.mark.parametrize("recipe", ["default", "mtml", "epcsl", "utal", "ecn"])
 def test_shuffling_the_person_column_changes_no_weight(table, tiny, tmp_path, recipe):
     def shuffle(rows):
         people = random.Random(0).sample([row["person"] for row in rows], len(rows))
         return [row | {"person": person} for row, person in zip(rows, people, strict=True)]
 
-    settings = tiny | {"steps": 40, "method.rounds": 2}
-    true = crosscam.train(table, tmp_path / "a", recipe=recipe, settings=settings)
-    shuffled = crosscam.train(edited(table, "shuffled.csv", shuffle), tmp_path / "b", recipe=recipe, settings=settings)
+    links = recipe in ("default", "mtml")
+    settings = tiny | ({"steps": 40, "method.rounds": 2} if links else {"steps": 8})
+    true, shuffled = (
+        crosscam.train(
+            data, tmp_path / name, recipe=recipe, settings=settings, source=table if recipe == "ecn" else None
+        )
+        for name, data in (("a", table), ("b", edited(table, "shuffled.csv", shuffle)))
+    )
     assert (true.model / "weights.safetensors").read_bytes() == (shuffled.model / "weights.safetensors").read_bytes()
-    assert [each.links for each in true.associations] == [each.links for each in shuffled.associations] != []
+    assert [each.links for each in true.associations] == [each.links for each in shuffled.associations]
+    assert bool(true.associations) == links
 
 
 def test_training_helps(table, model, tiny_recipe, tmp_path):
@@ -38,6 +44,49 @@ def test_training_helps(table, model, tiny_recipe, tmp_path):
     assert scores.mAP > crosscam.evaluate(untrained, table).mAP + 10
     for statistics in ("dataset", "stored"):
         assert crosscam.evaluate(model, table, statistics=statistics).mAP < scores.mAP
+
+
+@pytest.mark.parametrize("recipe", ["supervised", "bot", "epcsl", "utal", "ecn"])
+def test_every_recipe_learns(table, tiny, tmp_path, recipe):
+    settings, data, source = tiny | {"steps": 80, "optimizer.backbone_share": 1}, table, None
+    if recipe in ("bot", "utal"):
+        settings |= {"optimizer.rate": 0.01}
+    if recipe == "utal":
+        settings |= {"encoder.width": 64, "sampler.tracks": 12, "sampler.crops": 1}
+    if recipe == "ecn":
+        settings |= {"method.frozen_stride": 0, "method.width": 64, "sampler.tracks": 48}
+        data = edited(table, "bare.csv", lambda rows: [{key: row[key] for key in ("path", "camera")} for row in rows])
+        source = table
+    before, after = (
+        crosscam.evaluate(
+            crosscam.train(data, tmp_path / name, recipe=recipe, settings=each, norm="camera", source=source).model,
+            table,
+        )
+        for name, each in (("before", settings | {"steps": 0}), ("after", settings))
+    )
+    assert after.mAP > before.mAP + 3
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--recipe", "supervised"], "no column 'person'"),
+        (["--recipe", "ecn"], "as --source"),
+        (["--recipe", "ecn", "--source", "DATA"], "no column 'person'"),
+        (["--source", "DATA"], "takes no --source"),
+        (["--replay", "DATA"], "with --from"),
+        (["--from", "MODEL", "--size", "64x32"], "which --from keeps"),
+        (["--from", "MODEL", "--recipe", "epcsl", "--replay", "DATA"], "cannot replay"),
+        (["--set", "method.name=absent.py:Mine"], "Cannot load the method"),
+        (["--set", "method.name=json:loads"], "subclass of crosscam.Method"),
+    ],
+)
+def test_data_that_a_recipe_cannot_use_is_refused(table, model, tmp_path, cli, arguments, message):
+    data = edited(table, "nobody.csv", lambda rows: [row | {"person": ""} for row in rows])
+    given = [{"DATA": data, "MODEL": model}.get(each, each) for each in arguments]
+    outcome = cli("train", data, "--out", tmp_path / "model", *given)
+    assert (outcome.status, (tmp_path / "model").exists()) == (2, False)
+    assert message in outcome.err
 
 
 def test_minutes_records_the_steps_that_give_the_same_weights(table, tiny, tmp_path):

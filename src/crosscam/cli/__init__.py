@@ -3,21 +3,24 @@
 import logging
 import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 
 from cyclopts import CycloptsError
 
 from crosscam.cli.commands import app
 from crosscam.core.errors import CrosscamError, InputError
+from crosscam.core.progress import speaks
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exits 2 for a mistake in the input, and 1 for any other failure."""
     log, handler = logging.getLogger("crosscam"), _StandardError()
     log.addHandler(handler)
-    log.setLevel(logging.INFO)
+    log.setLevel(logging.INFO if speaks() else logging.ERROR)
     log.propagate = False
     try:
-        app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
+        with redirect_stdout(sys.stdout if speaks() else None):
+            app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
     except CycloptsError as error:
         _fail(f"{str(error).strip()} See --help.", 2)
     except CrosscamError as error:

@@ -100,6 +100,9 @@ def train(
     norm: Literal["camera", "batch"] | None = None,
     epochs: float | None = None,
     minutes: float | None = None,
+    source: Path | None = None,
+    from_model: Annotated[Path | None, Parameter(name="--from")] = None,
+    replay: list[Path] | None = None,
     device: Device = None,
 ) -> None:
     """Learn a MODEL from DATA's per-camera tracks. Run it again to finish an interrupted run.
@@ -107,7 +110,8 @@ def train(
     Args:
         data: The crops. Only the split 'train' is used.
         out: The MODEL folder to write.
-        recipe: default (for a CPU), large (for a GPU), mt, mtml, or a TOML file.
+        recipe: default (for a CPU), large (for a GPU), a TOML file, or the papers' mt, mtml, epcsl, utal,
+            supervised, bot or ecn.
         settings: KEY=VALUE, to change one key of the recipe. May be repeated.
         seed: Of all randomness.
         backbone: A timm name, such as resnet18.tv_in1k.
@@ -115,6 +119,9 @@ def train(
         norm: Normalise by each camera's statistics, or by each batch's.
         epochs: Scale the whole schedule to this many passes over the crops.
         minutes: Fit the whole command into this time.
+        source: For ecn, the labelled DATA to adapt from.
+        from_model: A MODEL to continue, with its backbone and size.
+        replay: DATA that it learned from before, of which exemplars are trained on too. May be repeated.
     """
     from crosscam.recipes import parse_settings
 
@@ -129,6 +136,9 @@ def train(
         norm=norm,
         epochs=epochs,
         minutes=minutes,
+        source=source,
+        from_model=from_model,
+        replay=replay or (),
         device=device,
     )
     printing.training(result)
@@ -148,6 +158,8 @@ def evaluate(
     *,
     statistics: Literal["camera", "dataset", "stored"] | None = None,
     calibration_crops: int = 640,
+    seed: int = 0,
+    rerank: bool = False,
     device: Device = None,
     json: Json = False,
 ) -> None:
@@ -158,8 +170,12 @@ def evaluate(
         data: Crops with person and split.
         statistics: Each camera's, the data set's (AdaBN), or the model's. By default, as it was trained.
         calibration_crops: How many unlabelled crops to estimate statistics from. By default, 640.
+        seed: Of the draw of those crops.
+        rerank: Apply k-reciprocal re-ranking.
     """
-    result = crosscam.evaluate(model, data, statistics=statistics, calibration_crops=calibration_crops, device=device)
+    result = crosscam.evaluate(
+        model, data, statistics=statistics, calibration_crops=calibration_crops, seed=seed, rerank=rerank, device=device
+    )
     (printing.as_json if json else printing.evaluation)(result)
 
 

@@ -62,7 +62,7 @@ def _scores(results: dict[str, Evaluation]) -> None:
 
 
 def evaluation(result: Evaluation) -> None:
-    _scores({f"{result.statistics} statistics": result})
+    _scores({f"{result.statistics} statistics{', re-ranked' if result.reranked else ''}": result})
     print(f"{result.queries:,} queries scored; {result.skipped_queries:,} had no match in another camera.")
 
 

@@ -1,6 +1,7 @@
 """Progress, on standard error. Messages go to the `crosscam` logger."""
 
 import logging
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,6 +15,11 @@ log = logging.getLogger("crosscam")
 _SECONDS_BETWEEN_LINES = 30
 
 
+def speaks() -> bool:
+    """Of the processes that `torchrun` starts, only the first shows progress and results."""
+    return "TORCHELASTIC_RUN_ID" not in os.environ or os.environ["RANK"] == "0"
+
+
 @contextmanager
 def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
     """Yield a function that advances a bar. Without a terminal, a line is logged now and then instead."""
@@ -24,7 +30,8 @@ def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[[int], 
         MofNCompleteColumn(),
         TimeRemainingColumn(),
     )
-    bar = Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal)
+    hidden = not (console.is_terminal and speaks())
+    bar = Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=hidden)
     task = bar.add_task(title, total=total, completed=done)
     logged = time.monotonic()
 

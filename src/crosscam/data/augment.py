@@ -2,8 +2,9 @@
 
 import numpy as np
 import torch
+from torch.nn import functional
 
-from crosscam.core.arrays import Bools, Ints
+from crosscam.core.arrays import Bools, Floats, Ints
 from crosscam.core.pictures import NEUTRAL
 from crosscam.recipes.options import AugmentOptions
 
@@ -13,6 +14,8 @@ def augment(
 ) -> torch.Tensor:
     """Flip, shift and erase (crops, height, width, 3) uint8 pixels, as one look-up of source pixels."""
     count, height, width, _ = pixels.shape
+    if options.restyle:
+        pixels = _restyled(pixels, options.restyle, rng)
     reach = round(options.shift * width * strength**0.5)
     rows = np.arange(height) + rng.integers(-reach, reach + 1, (count, 1))
     columns = np.arange(width) + rng.integers(-reach, reach + 1, (count, 1))
@@ -27,6 +30,22 @@ def augment(
     blank = outside | torch.logical_and(*grid(erased_rows, erased_columns))
     palette = torch.cat([pixels.reshape(-1, 3), pixels.new_tensor([NEUTRAL])])
     return palette.index_select(0, sources.masked_fill_(blank, len(palette) - 1).flatten()).view(pixels.shape)
+
+
+def _restyled(pixels: torch.Tensor, chance: float, rng: np.random.Generator) -> torch.Tensor:
+    """Each crop gets its own light, colour cast, contrast, saturation and loss of detail."""
+    count, height, width, _ = pixels.shape
+
+    def drawn(values: Floats) -> torch.Tensor:
+        return torch.from_numpy(values).float().to(pixels.device).view(count, -1, 1, 1)
+
+    images = pixels.permute(0, 3, 1, 2).float()
+    coarse = functional.interpolate(functional.avg_pool2d(images, 3), (height, width), mode="bilinear")
+    images = images.lerp(coarse, drawn(rng.random(count)))
+    for axes in ((1,), (1, 2, 3)):  # Away from each pixel's grey, then from the crop's.
+        images = images.mean(axes, keepdim=True).lerp(images, drawn(rng.uniform(0.7, 1.3, count)))
+    images = images * drawn(rng.uniform(0.7, 1.3, (count, 1)) * rng.uniform(0.9, 1.1, (count, 3)))
+    return torch.where(drawn(rng.random(count)) < chance, images.clamp_(0, 255).byte().permute(0, 2, 3, 1), pixels)
 
 
 def _erased(count: int, height: int, width: int, chance: float, rng: np.random.Generator) -> tuple[Bools, Bools]:

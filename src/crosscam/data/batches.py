@@ -1,6 +1,8 @@
-"""What a per-camera method is given to learn from."""
+"""What a method is given to learn from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -16,20 +18,30 @@ from crosscam.recipes.options import AugmentOptions
 
 @dataclass(frozen=True)
 class TrainingCrops:
-    """Pixels and numbers alone. There is no person, label or path here, so a method cannot cheat."""
+    """Pixels and numbers alone. There is no label or path here, so a method cannot cheat."""
 
     pixels: PixelSource
     #: Each crop's camera, and its track as numbered across the site, camera after camera.
     cameras: Ints
     tracks: Ints
     sightings: Tracks
+    #: Each crop's person, numbered set after set. It is -1 unless the method declares that it learns from people.
+    people: Ints
+    #: Each crop's data set: 0 for DATA, then the source or the sets to replay. No two sets share a camera.
+    sets: Ints
 
     @classmethod
-    def of(cls, crops: Crops, pixels: PixelSource) -> "TrainingCrops":
-        return cls(pixels, crops.cameras, crops.tracks, Tracks.of(crops))
+    def of(cls, crops: Crops, pixels: PixelSource, set_sizes: Sequence[int] = ()) -> "TrainingCrops":
+        sets = np.repeat(np.arange(len(set_sizes) or 1), set_sizes or len(crops))
+        return cls(pixels, crops.cameras, crops.tracks, Tracks.of(crops), crops.people, sets)
 
     def __len__(self) -> int:
         return len(self.cameras)
+
+    @cached_property
+    def per_epoch(self) -> int:
+        """An epoch is a pass over DATA."""
+        return int((self.sets == 0).sum())
 
     @property
     def tracks_per_camera(self) -> list[int]:
@@ -44,6 +56,7 @@ class Batch:
     rows: Ints
     cameras: Ints
     tracks: Ints
+    people: Ints
 
 
 @dataclass(frozen=True)
@@ -54,8 +67,11 @@ class Stream:
     sampler: Sampler
     augment: AugmentOptions
 
+    @property
+    def steps_per_epoch(self) -> float:
+        return self.crops.per_epoch / self.sampler.batch_size
+
     def load(self, rows: Ints, step: int, rng: np.random.Generator, device: torch.device) -> Batch:
-        epoch, ramp = step * self.sampler.batch_size / len(self.crops), self.augment.ramp_epochs
-        strength = min(1.0, (epoch + 1) / (ramp + 1))
-        pixels = augment(self.crops.pixels.read(rows).to(device), self.augment, rng, strength)
-        return Batch(pixels, rows, self.crops.cameras[rows], self.crops.tracks[rows])
+        crops, strength = self.crops, min(1.0, (step / self.steps_per_epoch + 1) / (self.augment.ramp_epochs + 1))
+        pixels = augment(crops.pixels.read(rows).to(device), self.augment, rng, strength)
+        return Batch(pixels, rows, crops.cameras[rows], crops.tracks[rows], crops.people[rows])

@@ -1,6 +1,6 @@
 """Which crops go into each batch."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Protocol
 
 import numpy as np
@@ -28,17 +28,43 @@ def deal(items: Ints, count: int, rng: np.random.Generator) -> Iterator[Ints]:
         yield hand
 
 
+class CropSampler:
+    """So many of `rows`, whatever they show."""
+
+    def __init__(self, rows: Ints, count: int) -> None:
+        self._rows, self.batch_size = rows, min(count, len(rows))
+
+    def batches(self, rng: np.random.Generator) -> Iterator[Ints]:
+        return deal(self._rows, self.batch_size, rng)
+
+
+class JointSampler:
+    """The batches of `first`, which set an epoch's steps, each with one of `second` added."""
+
+    def __init__(self, first: Sampler, second: Sampler) -> None:
+        self._samplers, self.batch_size = (first, second), first.batch_size
+
+    def batches(self, rng: np.random.Generator) -> Iterator[Ints]:
+        return map(np.concatenate, zip(*(sampler.batches(rng) for sampler in self._samplers), strict=True))
+
+
 class CameraSampler:
     """So many cameras, tracks from each camera, and crops from each track (MTML, section 4.1).
 
     A short track repeats its crops. A camera with too few tracks gives those that it has, and one with a
-    single track is passed over: it has nobody to tell that track from.
+    single track is passed over: it has nobody to tell that track from. So is one that `only` leaves out.
     """
 
-    def __init__(self, tracks: Ints, track_cameras: Ints, options: SamplerOptions) -> None:
+    def __init__(
+        self, tracks: Ints, track_cameras: Ints, options: SamplerOptions, only: Container[int] | None = None
+    ) -> None:
         self._options = options
         self._crops_of = members(tracks)
-        self._tracks_of = [found for found in members(track_cameras) if len(found) > 1]
+        self._tracks_of = [
+            found
+            for camera, found in enumerate(members(track_cameras))
+            if len(found) > 1 and (only is None or camera in only)
+        ]
         self._cameras = min(options.cameras or len(self._tracks_of), len(self._tracks_of))
         sizes = np.array([len(found) for found in self._tracks_of])
         self._shares = sizes / sizes.sum()

@@ -16,7 +16,7 @@ from crosscam.inference.statistics import (
     estimate_statistics,
     stored_statistics,
 )
-from crosscam.models.encoder import Encoder
+from crosscam.models.encoder import Network
 
 #: Each camera's own statistics, those of all the given crops (AdaBN), or those kept from training.
 Scope = Literal["camera", "dataset", "stored"]
@@ -27,25 +27,26 @@ _GPU_BATCH_PIXELS = 256 * 256 * 128
 _DECODED_BATCHES = 8
 
 
-def trained_scope(encoder: Encoder) -> Scope:
+def trained_scope(encoder: Network) -> Scope:
     return "camera" if encoder.options.norm == "camera" else "stored"
 
 
 def calibrate(
-    encoder: Encoder,
+    encoder: Network,
     pixels: PixelSource,
     cameras: Ints,
     tracks: Ints,
     scope: Scope,
     crops: int = CALIBRATION_CROPS,
     prior_tracks: float | None = None,
+    seed: int = 0,
 ) -> list[Statistics]:
     """The statistics to use for each camera. `prior_tracks` overrides the encoder's."""
     rows_of = members(cameras)
     prior = encoder.options.prior_tracks if prior_tracks is None else prior_tracks
 
     def estimate(rows: Ints) -> Statistics:
-        return estimate_statistics(encoder, pixels, rows, tracks[rows], prior_tracks=prior, crops=crops)
+        return estimate_statistics(encoder, pixels, rows, tracks[rows], prior_tracks=prior, crops=crops, seed=seed)
 
     if scope == "camera":
         return [estimate(rows) for rows in rows_of]
@@ -54,7 +55,7 @@ def calibrate(
 
 
 @torch.no_grad()
-def features(network: Encoder, pixels: PixelSource, rows: Ints, mirror: bool = False) -> Iterator[torch.Tensor]:
+def features(network: Network, pixels: PixelSource, rows: Ints, mirror: bool = False) -> Iterator[torch.Tensor]:
     """A folded encoder's outputs for `rows`, a bounded number at a time."""
     height, width = network.options.size
     size = max(1, (_CPU_BATCH_PIXELS if network.device.type == "cpu" else _GPU_BATCH_PIXELS) // (height * width))
@@ -66,7 +67,7 @@ def features(network: Encoder, pixels: PixelSource, rows: Ints, mirror: bool = F
 
 
 def embed_rows(
-    network: Encoder,
+    network: Network,
     pixels: PixelSource,
     rows: Ints,
     advance: Callable[[int], None] = lambda _: None,
@@ -80,7 +81,7 @@ def embed_rows(
     return np.concatenate(vectors)
 
 
-def embed(encoder: Encoder, pixels: PixelSource, cameras: Ints, statistics: Sequence[Statistics]) -> Floats:
+def embed(encoder: Network, pixels: PixelSource, cameras: Ints, statistics: Sequence[Statistics]) -> Floats:
     """(crops, width): unit vectors, each under its camera's statistics."""
     vectors = np.empty((len(cameras), encoder.width), np.float32)
     with progress("Embedding", len(cameras)) as advance:

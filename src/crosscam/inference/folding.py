@@ -7,7 +7,7 @@ from torch import fx, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 from crosscam.inference.statistics import Statistics, set_statistics
-from crosscam.models.encoder import Encoder
+from crosscam.models.encoder import Network, encoders_in
 
 
 class _Tracer(fx.Tracer):
@@ -15,18 +15,22 @@ class _Tracer(fx.Tracer):
         return isinstance(m, nn.Conv2d | nn.BatchNorm2d) or super().is_leaf_module(m, module_qualified_name)
 
 
-def fold(encoder: Encoder, statistics: Statistics) -> Encoder:
+def fold(encoder: Network, statistics: Statistics) -> Network:
     """A frozen copy that gives the encoder's outputs under these statistics, in fewer passes over memory."""
     folded = copy.deepcopy(encoder).eval().requires_grad_(False)
     set_statistics(folded, statistics)
-    backbone = folded.backbone
+    for member in encoders_in(folded):
+        _fold_norms(member.backbone)
+    return folded
+
+
+def _fold_norms(backbone: nn.Module) -> None:
     for convolution_name, norm_name in _foldable(backbone):
         convolution, norm = backbone.get_submodule(convolution_name), backbone.get_submodule(norm_name)
         assert isinstance(convolution, nn.Conv2d)
         assert isinstance(norm, nn.BatchNorm2d)
         backbone.set_submodule(convolution_name, fuse_conv_bn_eval(convolution, norm))
         backbone.set_submodule(norm_name, norm.act if isinstance(norm, BatchNormAct2d) else nn.Identity())
-    return folded
 
 
 def _foldable(backbone: nn.Module) -> list[tuple[str, str]]:

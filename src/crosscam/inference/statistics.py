@@ -14,7 +14,7 @@ from torch.nn import functional
 from crosscam.core.arrays import Ints, rank_within
 from crosscam.core.files import refusing_damage
 from crosscam.data.pixels import PixelSource
-from crosscam.models.encoder import BatchNorm, Encoder
+from crosscam.models.encoder import BatchNorm, Network, norm_layers
 
 #: For each norm layer, by name, a (2, channels) tensor: its input's mean and variance.
 Statistics = dict[str, torch.Tensor]
@@ -25,12 +25,12 @@ _BATCH = 64
 _CROPS_PER_TRACK = 32
 
 
-def stored_statistics(encoder: Encoder) -> Statistics:
-    return {name: torch.stack(_buffers(layer)).cpu() for name, layer in encoder.norm_layers().items()}
+def stored_statistics(encoder: Network) -> Statistics:
+    return {name: torch.stack(_buffers(layer)).cpu() for name, layer in norm_layers(encoder).items()}
 
 
-def set_statistics(encoder: Encoder, statistics: Statistics) -> None:
-    for name, layer in encoder.norm_layers().items():
+def set_statistics(encoder: Network, statistics: Statistics) -> None:
+    for name, layer in norm_layers(encoder).items():
         for buffer, values in zip(_buffers(layer), statistics[name], strict=True):
             buffer.copy_(values)
 
@@ -56,7 +56,7 @@ def _buffers(layer: BatchNorm) -> tuple[torch.Tensor, torch.Tensor]:
 
 
 def estimate_statistics(
-    encoder: Encoder,
+    encoder: Network,
     pixels: PixelSource,
     rows: Ints,
     tracks: Ints,
@@ -83,7 +83,7 @@ def estimate_statistics(
     trust = evidence**2 / (evidence**2 + prior_tracks**2) if prior_tracks else 1.0
 
     network = copy.deepcopy(encoder).eval()
-    for name, layer in network.norm_layers().items():
+    for name, layer in norm_layers(network).items():
         layer.register_forward_pre_hook(partial(_observe, _Moments(), prior[name].to(encoder.device), trust))
     with torch.no_grad():
         for batch in np.array_split(rows[drawn], -(-len(drawn) // _BATCH)):

@@ -13,13 +13,14 @@ from crosscam.inference.folding import fold
 from crosscam.linking.cyclic import cyclic_partners, partner_pairs
 from crosscam.losses import multi_label, multi_task
 from crosscam.models.encoder import Encoder
-from crosscam.models.heads import CameraHeads
-from crosscam.recipes.options import MethodOptions, Recipe
+from crosscam.models.heads import Classifiers
+from crosscam.recipes.options import ClassifierOptions, Recipe
+from crosscam.training.encoding import encode
 from crosscam.training.method import Method, Phase
 from crosscam.training.schedules import tenfold_drops
 
 
-class MtmlOptions(MethodOptions):
+class MtmlOptions(ClassifierOptions):
     #: These two set proportions: the recipe's `epochs` scales the whole schedule.
     pretraining_epochs: PositiveFloat = 100
     round_epochs: PositiveFloat = 15
@@ -35,31 +36,23 @@ class Mtml(Method[MtmlOptions]):
 
     def __init__(self, encoder: Encoder, crops: TrainingCrops, recipe: Recipe) -> None:
         super().__init__(encoder, crops, recipe)
-        self.heads = CameraHeads(encoder.width, crops.tracks_per_camera)
+        self.heads = Classifiers(encoder.width, crops.tracks_per_camera)
         self.register_buffer("partners", torch.full((len(crops.sightings), len(crops.tracks_per_camera)), -1))
 
     def phases(self) -> list[Phase]:
         """Section 4.1: the rate drops after 40 and 80 of 100 epochs, then after 8 of each round's 15."""
         options, streams, optimizer = self.options, {"crops": self.camera_stream()}, self.recipe.optimizer
         pretraining = Phase("pre-training", options.pretraining_epochs, streams, optimizer, tenfold_drops(0.4, 0.8))
-        return [pretraining] + [
-            Phase(
-                f"round {number + 1}",
-                options.round_epochs,
-                streams,
-                optimizer,
-                tenfold_drops(8 / 15),
-                rounds=1,
-            )
+        rounds = [
+            Phase(f"round {number + 1}", options.round_epochs, streams, optimizer, tenfold_drops(8 / 15), rounds=1)
             for number in range(options.rounds)
         ]
+        return self.warmed_up([pretraining, *rounds], options.warm_up)
 
     def losses(self, batches: Mapping[str, Batch]) -> dict[str, torch.Tensor]:
         """Eq. 8. The multi-label term is zero until the first round makes links."""
-        batch = batches["crops"]
-        vectors, kept = self.encoder.forward_batch(batch.pixels, batch.cameras)
-        tracks = torch.from_numpy(batch.tracks[kept]).to(vectors.device)
-        predictions = self.heads(vectors)
+        encoded = encode(self.encoder, batches["crops"])
+        predictions, tracks = self.heads(encoded.features), encoded.tracks
         return {
             "multi_task": multi_task(predictions, tracks),
             "multi_label": self.options.multi_label_weight * multi_label(predictions, self.partners[tracks]),

@@ -2,25 +2,23 @@
 
 from collections.abc import Mapping
 
-import numpy as np
 import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 from torch.nn import functional
 
-from crosscam.core.arrays import Ints, members
+from crosscam.core.arrays import Ints
 from crosscam.data.batches import Batch, TrainingCrops
-from crosscam.inference.embedding import Scope, calibrate, embed_rows
-from crosscam.inference.folding import fold
 from crosscam.linking.identities import group_pairs, group_tracks
 from crosscam.losses import own_camera_contrast, partner_contrast
 from crosscam.models.encoder import Encoder
-from crosscam.models.memory import TrackMemory
+from crosscam.models.memory import Memory
 from crosscam.recipes.options import MethodOptions, Recipe, Share
+from crosscam.training.encoding import encode
+from crosscam.training.first_impressions import first_impressions
 from crosscam.training.method import Method, Phase
 from crosscam.training.schedules import trapezoid
 
 _WARM_UP, _DECAY = 0.05, 0.6
-_FIRST_CALIBRATION_CROPS = 64
 
 
 class TrackMemoryOptions(MethodOptions):
@@ -50,43 +48,19 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
 
     def __init__(self, encoder: Encoder, crops: TrainingCrops, recipe: Recipe) -> None:
         super().__init__(encoder, crops, recipe)
-        self.memory = TrackMemory(len(crops.sightings), encoder.width, self.options.keep)
+        self.memory = Memory(len(crops.sightings), encoder.width)
         self.register_buffer("groups", torch.arange(len(crops.sightings)))
         self.register_buffer("cameras", torch.from_numpy(crops.sightings.cameras), persistent=False)
 
     def phases(self) -> list[Phase]:
-        schedule = trapezoid(_WARM_UP, _DECAY)
-        return [
-            Phase(
-                "training",
-                1,
-                {"crops": self.camera_stream()},
-                self.recipe.optimizer,
-                schedule,
-                rounds=self.options.rounds,
-            )
-        ]
+        streams, schedule = {"crops": self.camera_stream()}, trapezoid(_WARM_UP, _DECAY)
+        return [Phase("training", 1, streams, self.recipe.optimizer, schedule, rounds=self.options.rounds)]
 
     def before_training(self) -> None:
-        """Start the memory from one crop of each track, as the pretrained network sees it."""
-        crops = self.crops
-        rows = np.array([found[len(found) // 2] for found in members(crops.tracks)])
-        scope: Scope = "camera" if self.encoder.options.norm == "camera" else "dataset"
-        statistics = calibrate(
-            self.encoder,
-            crops.pixels,
-            crops.cameras,
-            crops.tracks,
-            scope,
-            _FIRST_CALIBRATION_CROPS,
-            prior_tracks=0,
-        )
-        for tracks, own in zip(members(crops.sightings.cameras), statistics, strict=True):
-            vectors = embed_rows(fold(self.encoder, own), crops.pixels, rows[tracks], mirror=False)
-            self.memory.vectors[tracks] = torch.from_numpy(vectors).to(self.encoder.device)
+        self.memory.vectors.copy_(first_impressions(self.encoder, self.crops))
 
     def before_round(self, progress: float) -> Ints | None:
-        if progress == 0:  # The pretrained network's vectors say too little about who is who.
+        if progress == 0 and not self.continued:  # A pretrained network says too little about who is who.
             return None
         first, last = self.options.link_chances
         groups = group_tracks(
@@ -100,12 +74,8 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
         return group_pairs(groups)
 
     def losses(self, batches: Mapping[str, Batch]) -> dict[str, torch.Tensor]:
-        batch, options = batches["crops"], self.options
-        features, kept = self.encoder.forward_batch(batch.pixels, batch.cameras)
-        vectors, tracks = (
-            functional.normalize(features),
-            torch.from_numpy(batch.tracks[kept]).to(features.device),
-        )
+        encoded, options = encode(self.encoder, batches["crops"]), self.options
+        vectors, tracks = functional.normalize(encoded.features), encoded.tracks
         same = self.groups[tracks, None] == self.groups
         logits = (self.memory(vectors) - options.margin * same) / options.temperature
         inside = own_camera_contrast(logits, same, self.cameras[tracks, None] == self.cameras)
@@ -114,4 +84,4 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
         return {"own_camera": inside.mean(), "partners": options.partner_weight * across.mean()}
 
     def after_step(self) -> None:
-        self.memory.write(*self._seen)
+        self.memory.write(*self._seen, self.options.keep)

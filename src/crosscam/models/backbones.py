@@ -1,5 +1,6 @@
-"""Convolutional networks from timm, cut and adjusted for pictures of people."""
+"""Convolutional networks, cut and adjusted for pictures of people."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,44 +9,66 @@ import torch
 from torch import nn
 
 from crosscam.core.errors import InputError
+from crosscam.models import paper_backbones
 from crosscam.recipes.options import EncoderOptions
+
+
+class WeightsError(InputError):
+    """A backbone's pretrained weights cannot be had."""
 
 
 def build_backbone(options: EncoderOptions, pretrained: bool) -> nn.Module:
     """A network that maps (crops, 3, height, width) to a list of one feature map."""
-    name = options.backbone
-    # timm reads a prefix such as "hf-hub:" as a place to download from, and a MODEL must not cause that.
-    if ":" in name or not timm.is_model(name):
-        raise InputError(f"There is no backbone {name!r}. Give a timm name, such as resnet18.tv_in1k.")
+    name, weights = options.backbone, str(Path(options.weights).expanduser()) if pretrained else "random"
+    if name in paper_backbones.WEIGHTS:
+        create, source = partial(paper_backbones.create, name, options.stride), paper_backbones.WEIGHTS[name]
+    else:
+        create = partial(_from_timm, name, _last_stage(name, options.stride))
+        source = f"model.safetensors from huggingface.co/timm/{name}"
     try:
-        with torch.device("meta"):
-            outline: Any = timm.create_model(name, features_only=True)
-        last = max(at for at, stride in enumerate(outline.feature_info.reduction()) if stride <= options.stride)
-        if getattr(outline, "output_fmt", "NCHW") != "NCHW":
-            raise ValueError("its feature maps are not those of a convolutional network")
-    except (RuntimeError, ValueError) as error:
-        raise InputError(f"Cannot use the backbone {name!r}: {error}. Try resnet18.tv_in1k.") from None
-    backbone = _create(name, outline.feature_info.out_indices[last], options.weights if pretrained else "random")
+        backbone = create(weights)
+    except Exception as error:  # The hubs' clients and the file readers each have error types of their own.
+        if weights == "random":
+            raise
+        raise WeightsError(
+            f"Cannot get the weights of {name} from {'the network' if weights == 'hub' else weights} "
+            f"({str(error).strip()[:200]}). Connect to the network, or fetch {source} "
+            "and pass --set encoder.weights=FILE."
+        ) from None
     if options.dense_last_stage:
         _keep_last_resolution(backbone, options)
     return backbone
 
 
-def _create(name: str, stage: int, weights: str) -> nn.Module:
-    shape: dict[str, Any] = {"features_only": True, "out_indices": (stage,)}
-    if weights == "random":
-        return timm.create_model(name, **shape)
-    if weights != "hub":
-        shape["pretrained_cfg_overlay"] = {"file": str(Path(weights).expanduser())}
-    try:
-        return timm.create_model(name, pretrained=True, **shape)
-    except Exception as error:  # The hub's client and the file readers each have error types of their own.
-        source = "the Hugging Face hub" if weights == "hub" else weights
+def _last_stage(name: str, stride: int) -> int:
+    # timm reads a prefix such as "hf-hub:" as a place to download from, and a MODEL must not cause that.
+    if ":" in name or not timm.is_model(name):
         raise InputError(
-            f"Cannot get the weights of {name} from {source} ({str(error).strip()[:200]}). "
-            f"Connect to the network, or fetch model.safetensors from huggingface.co/timm/{name} "
-            "and pass --set encoder.weights=FILE."
-        ) from None
+            f"There is no backbone {name!r}. Give a timm name, such as resnet18.tv_in1k, "
+            f"or one of {', '.join(paper_backbones.WEIGHTS)}."
+        )
+    try:
+        with torch.device("meta"):
+            outline: Any = timm.create_model(name, features_only=True)
+        last = max(at for at, reduction in enumerate(outline.feature_info.reduction()) if reduction <= stride)
+        if getattr(outline, "output_fmt", "NCHW") != "NCHW":
+            raise ValueError("its feature maps are not those of a convolutional network")
+    except (RuntimeError, ValueError) as error:
+        raise InputError(f"Cannot use the backbone {name!r}: {error}. Try resnet18.tv_in1k.") from None
+    return int(outline.feature_info.out_indices[last])
+
+
+def _from_timm(name: str, stage: int, weights: str) -> nn.Module:
+    file = None if weights in ("hub", "random") else {"file": weights}
+    return timm.create_model(
+        name, pretrained=weights != "random", pretrained_cfg_overlay=file, features_only=True, out_indices=(stage,)
+    )
+
+
+def early_stages(backbone: nn.Module, size: tuple[int, int], stride: int) -> tuple[nn.Module, ...]:
+    """The parts of the backbone whose maps have at most this stride."""
+    heights = layer_heights(backbone, size)
+    return tuple(part for part in backbone.children() if part in heights and heights[part][1] * stride >= size[0])
 
 
 def layer_heights(backbone: nn.Module, size: tuple[int, int]) -> dict[nn.Module, tuple[int, int]]:

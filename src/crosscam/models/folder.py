@@ -8,19 +8,21 @@ import safetensors.torch
 import torch
 
 from crosscam.core.files import METRICS, StrPath, read_manifest, refusing_damage, replacing, write_json
-from crosscam.models.encoder import Encoder
+from crosscam.models.encoder import Encoder, Ensemble, Network, encoders_in
 from crosscam.recipes.options import Recipe
 
 FORMAT = 1
 MANIFEST = "model.json"
 WEIGHTS = "weights.safetensors"
+#: Classifiers that a later run with replay goes on training.
+HEADS = "heads.safetensors"
 #: What a copy of a MODEL needs.
 PORTABLE = (MANIFEST, WEIGHTS, METRICS)
 
 
 @dataclass(frozen=True)
 class Model:
-    encoder: Encoder
+    encoder: Network
     recipe: Recipe
     #: The SHA-256 of the weights file, by which an INDEX knows its model.
     digest: str
@@ -30,17 +32,18 @@ def serialise(tensors: dict[str, torch.Tensor]) -> bytes:
     return safetensors.torch.save({name: value.detach().cpu().contiguous() for name, value in tensors.items()})
 
 
-def save_model(folder: Path, encoder: Encoder, recipe: Recipe) -> None:
+def save_model(folder: Path, encoder: Network, recipe: Recipe) -> None:
     """The manifest is written last: a folder that has one is whole."""
     weights = serialise(encoder.state_dict())
     with replacing(folder / WEIGHTS) as scratch:
         scratch.write_bytes(weights)
+    members = encoders_in(encoder)
     preprocessing = {
         "size": encoder.options.size,
         "channels": "RGB",
         "resize": "bilinear, antialiased",
-        "mean": encoder.pixel_mean.tolist(),
-        "deviation": encoder.pixel_deviation.tolist(),
+        "mean": members[0].pixel_mean.tolist(),
+        "deviation": members[0].pixel_deviation.tolist(),
     }
     write_json(
         folder / MANIFEST,
@@ -48,6 +51,7 @@ def save_model(folder: Path, encoder: Encoder, recipe: Recipe) -> None:
             "format": FORMAT,
             "sha256": hashlib.sha256(weights).hexdigest(),
             "width": encoder.width,
+            "members": len(members),
             "preprocessing": preprocessing,
             "recipe": recipe.model_dump(),
         },
@@ -63,6 +67,7 @@ def load_model(folder: StrPath, device: torch.device) -> Model:
         weights = (folder / WEIGHTS).read_bytes()
         if hashlib.sha256(weights).hexdigest() != manifest["sha256"]:
             raise ValueError(f"{WEIGHTS} does not match its checksum")
-        encoder = Encoder(recipe.encoder, pretrained=False)
+        members = [Encoder(recipe.encoder, pretrained=False) for _ in range(manifest.get("members", 1))]
+        encoder = Ensemble(members) if len(members) > 1 else members[0]
         encoder.load_state_dict(safetensors.torch.load(weights))
     return Model(encoder.to(device).eval(), recipe, manifest["sha256"])

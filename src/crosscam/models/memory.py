@@ -1,26 +1,30 @@
-"""A running mean of each track's vectors, which stands in for a learned classifier."""
+"""A running mean for each track or crop, which stands in for a learned classifier."""
 
 import torch
 from torch import nn
 from torch.nn import functional
 
 
-class TrackMemory(nn.Module):
-    #: (tracks, width), at unit length.
+class Memory(nn.Module):
+    #: (slots, width), at unit length once written.
     vectors: torch.Tensor
 
-    def __init__(self, tracks: int, width: int, keep: float) -> None:
+    def __init__(self, slots: int, width: int) -> None:
         super().__init__()
-        self.keep = keep
-        self.register_buffer("vectors", torch.zeros(tracks, width))
+        self.register_buffer("vectors", torch.zeros(slots, width))
 
     def forward(self, vectors: torch.Tensor) -> torch.Tensor:
-        """(crops, tracks): cosines, given unit vectors."""
+        """(crops, slots): cosines, given unit vectors."""
         return vectors @ self.vectors.T
 
     @torch.no_grad()
-    def write(self, tracks: torch.Tensor, vectors: torch.Tensor) -> None:
-        """Move each track that is named towards the mean direction of its vectors."""
-        named = tracks.unique()
-        means = functional.normalize((named[:, None] == tracks).to(vectors.dtype) @ vectors)
-        self.vectors[named] = functional.normalize(self.keep * self.vectors[named] + (1 - self.keep) * means)
+    def write(self, slots: torch.Tensor, vectors: torch.Tensor, keep: float) -> None:
+        """Move each slot that is named towards the mean direction of its vectors. `keep` is the old one's share."""
+        named, means = mean_directions(slots, vectors)
+        self.vectors[named] = functional.normalize(keep * self.vectors[named] + (1 - keep) * means)
+
+
+def mean_directions(slots: torch.Tensor, vectors: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """The distinct slots, and the mean of each one's vectors at unit length."""
+    named = slots.unique()
+    return named, functional.normalize((named[:, None] == slots).to(vectors.dtype) @ vectors)

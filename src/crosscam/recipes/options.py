@@ -25,7 +25,7 @@ class Options(BaseModel):
 
 class EncoderOptions(Options):
     backbone: str = "resnet50.tv_in1k"
-    #: "hub" downloads the backbone's own, "random" uses none, and anything else is a safetensors file.
+    #: "hub" downloads the backbone's own, "random" uses none, and anything else is a file.
     weights: str = "hub"
     size: tuple[Side, Side] = (256, 128)
     norm: Norm = "batch"
@@ -36,6 +36,8 @@ class EncoderOptions(Options):
     stripes: PositiveInt = 1
     #: The width of a learned projection after pooling; 0 for none.
     width: NonNegativeInt = 0
+    #: Whether a norm layer comes last.
+    neck: bool = True
     #: Whether an embedding is the sum over a crop and its mirror image.
     mirror: bool = False
     #: At this many tracks, a camera's own statistics and the stored ones weigh the same; 0 for no prior.
@@ -54,12 +56,14 @@ class AugmentOptions(Options):
     #: The largest shift, as a share of the crop's width.
     shift: Share = 0.08
     erase: Share = 0
+    #: The chance of other colours and less detail, as another camera might give.
+    restyle: Share = 0
     #: Shifting and erasing grow to their full strength over so many epochs: a crop seen twice needs little.
     ramp_epochs: NonNegativeFloat = 0
 
 
 class OptimizerOptions(Options):
-    name: Literal["sgd", "adamw", "muon"] = "sgd"
+    name: Literal["sgd", "nesterov", "adam", "adamw", "muon"] = "sgd"
     rate: PositiveFloat = 0.05
     #: The pretrained backbone's rate, as a share of `rate`.
     backbone_share: Share = 1
@@ -73,6 +77,13 @@ class MethodOptions(Options):
     """A method's name. Each method subclasses this with its own settings."""
 
     name: str
+
+
+class ClassifierOptions(MethodOptions):
+    """For a method that learns classifiers."""
+
+    #: When a model is continued, the share of training in which they alone learn (CBN, section 4.1).
+    warm_up: Annotated[float, Field(ge=0, lt=1)] = 0.1
 
 
 class Recipe(Options):

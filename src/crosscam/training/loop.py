@@ -10,6 +10,7 @@ from typing import Any
 from crosscam.core.arrays import Ints
 from crosscam.core.files import METRICS, replacing
 from crosscam.core.progress import log, progress
+from crosscam.models.processes import copy_from_lead, from_lead, process_number
 from crosscam.training.checkpoints import Checkpoint, Record, load_checkpoint, save_checkpoint
 from crosscam.training.method import Method
 from crosscam.training.plan import round_starts, spans, steps_per_epoch
@@ -29,15 +30,15 @@ def fit(
     `on_links` is given the step and the pairs of tracks of each round that finds some. Returns the
     records of `metrics.jsonl`.
     """
-    if (folder / CHECKPOINT).exists():
-        resumed = load_checkpoint(folder / CHECKPOINT)
+    if resumed := from_lead(lambda: load_checkpoint(folder / CHECKPOINT) if (folder / CHECKPOINT).exists() else None):
         method.load_state_dict(resumed.method)
         log.info("Resuming from step %d of %d.", resumed.step, steps)
     else:
         resumed = Checkpoint()
         method.prepare()
+        copy_from_lead(method.state_dict().values())
     records, phases = resumed.records, method.phases()
-    saved_at = time.monotonic()
+    saved_at, leads = time.monotonic(), process_number() == 0
 
     with progress("Training", steps, resumed.step) as advance:
         for phase, span in zip(phases, spans(phases, steps), strict=True):
@@ -49,14 +50,18 @@ def fit(
                 if remaining.start > span.start:
                     stepper.restore(resumed)
                 for step in remaining:
-                    if step in rounds and (links := method.before_round(step / steps)) is not None and on_links:
-                        on_links(step, links)
+                    if step in rounds:
+                        links = method.before_round(step / steps)
+                        copy_from_lead(method.state_dict().values())  # Machines may round differently.
+                        if links is not None and on_links and leads:
+                            on_links(step, links)
                     losses = stepper.take(step)
                     done = step + 1
                     if losses and (step % math.ceil(steps / _RECORDS) == 0 or done == steps):
                         records.append({"step": done, "epoch": round(done / epoch, 3), "phase": phase.name, **losses})
                     due = done % max(1, int(epoch)) == 0 or done == span.stop
-                    if (due or time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS) and not stepper.failing:
+                    due = due or time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS
+                    if due and leads and not stepper.failing:
                         _save(folder, stepper.checkpoint(done, records))
                         saved_at = time.monotonic()
                     advance(1)

@@ -2,20 +2,23 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import ClassVar, Generic, TypeVar, cast
+from dataclasses import dataclass, replace
+from typing import ClassVar, Generic, Literal, TypeVar, cast
 
+import numpy as np
 import torch
 from torch import nn
 
 from crosscam.core.arrays import Ints
 from crosscam.data.batches import Batch, Stream, TrainingCrops
-from crosscam.data.sampling import CameraSampler
-from crosscam.models.encoder import Encoder
+from crosscam.data.sampling import CameraSampler, JointSampler, Sampler
+from crosscam.models.encoder import Encoder, Network
 from crosscam.recipes import check_options
-from crosscam.recipes.options import MethodOptions, OptimizerOptions, Recipe
+from crosscam.recipes.options import MethodOptions, OptimizerOptions, Recipe, SamplerOptions
 
 OptionsT = TypeVar("OptionsT", bound=MethodOptions)
+
+_REPLAYED_CROPS, _REPLAYED_CAMERAS = 16, 4
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Phase:
     name: str
     #: Its length, in proportion to the other phases'.
     length: float
-    #: A step takes one batch from each. The first stream's crops define an epoch.
+    #: A step takes one batch from each. The first stream's batch size sets an epoch's steps.
     streams: Mapping[str, Stream]
     optimizer: OptimizerOptions
     #: From the share of the phase that is done, to the share of the full learning rate.
@@ -43,11 +46,17 @@ class Method(nn.Module, ABC, Generic[OptionsT]):
 
     #: The keys that a recipe may give under [method].
     Options: ClassVar[type[MethodOptions]] = MethodOptions
+    #: The column of DATA that it needs, or "source" for no labels there, but a second set with people.
+    learns_from: ClassVar[Literal["track", "person", "source"]] = "track"
+    #: Whether it can learn from exemplars of earlier sets.
+    replays: ClassVar[bool] = True
 
     def __init__(self, encoder: Encoder, crops: TrainingCrops, recipe: Recipe) -> None:
         super().__init__()
         self.encoder, self.crops, self.recipe = encoder, crops, recipe
         self.options = cast(OptionsT, self.read_options(recipe))
+        #: Whether the encoder comes from an earlier run, and the share of the current phase that is done.
+        self.continued, self.progress = False, 0.0
         self._prepared = False
 
     @classmethod
@@ -55,9 +64,29 @@ class Method(nn.Module, ABC, Generic[OptionsT]):
         return check_options(cls.Options, recipe.method, "The recipe", prefix="method.")
 
     def camera_stream(self) -> Stream:
-        """The training crops under the recipe's sampler and augmentation."""
-        sampler = CameraSampler(self.crops.tracks, self.crops.sightings.cameras, self.recipe.sampler)
-        return Stream(self.crops, sampler, self.recipe.augment)
+        """DATA's tracks under the recipe's sampler."""
+        crops = self.crops
+        own = np.unique(crops.cameras[crops.sets == 0])
+        return self.stream(CameraSampler(crops.tracks, crops.sightings.cameras, self.recipe.sampler, own))
+
+    def stream(self, sampler: Sampler) -> Stream:
+        """The sampler's batches under the recipe's augmentation, with any exemplars added."""
+        crops = self.crops
+        old = np.unique(crops.cameras[crops.sets > 0])
+        old = old[np.take(crops.tracks_per_camera, old) > 1]
+        if len(old):
+            cameras = min(len(old), _REPLAYED_CAMERAS)  # Several from each, or camera norm would leave them out.
+            options = SamplerOptions(cameras=cameras, tracks=_REPLAYED_CROPS // cameras, crops=1)
+            sampler = JointSampler(sampler, CameraSampler(crops.tracks, crops.sightings.cameras, options, old))
+        return Stream(crops, sampler, self.recipe.augment)
+
+    def warmed_up(self, phases: list[Phase], share: float) -> list[Phase]:
+        """For a continued encoder, a first phase in which it is frozen, since new classifiers would damage it."""
+        if not (self.continued and share):
+            return phases
+        length = sum(phase.length for phase in phases) * share / (1 - share)
+        first = replace(phases[0], name="warm-up", length=length, rounds=0)
+        return [replace(first, schedule=lambda _: 1, frozen=(self.encoder,)), *phases]
 
     @abstractmethod
     def phases(self) -> list[Phase]: ...
@@ -81,3 +110,11 @@ class Method(nn.Module, ABC, Generic[OptionsT]):
 
     def after_step(self) -> None:
         """Write to memories. Not called for a step that was dropped as not finite."""
+
+    def result(self) -> Network:
+        """What the MODEL keeps."""
+        return self.encoder
+
+    def classifiers(self) -> list[torch.Tensor]:
+        """Each set's weights. The MODEL keeps them, and a later run that meets that set again starts from them."""
+        return []

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from crosscam.models.encoder import encoders_in
 from crosscam.models.hardware import fast_dtype
 from crosscam.recipes.options import OptimizerOptions
 from crosscam.training.method import Method
@@ -15,7 +16,7 @@ _NEWTON_SCHULZ_STEPS = 3
 
 def build_optimizers(method: Method[Any], options: OptimizerOptions) -> list[torch.optim.Optimizer]:
     """Each group keeps its `full_rate`, which the schedule scales."""
-    backbone = set(method.encoder.backbone.parameters())
+    backbone = {each for encoder in encoders_in(method) for each in encoder.backbone.parameters()}
     learned = [parameter for parameter in method.parameters() if parameter.requires_grad]
     # A kernel over a few channels (the stem, a depthwise layer) is no matrix worth orthogonalising.
     kernels = {each for each in learned if options.name == "muon" and each.ndim == 4 and each.shape[1] > 4}
@@ -27,13 +28,16 @@ def build_optimizers(method: Method[Any], options: OptimizerOptions) -> list[tor
         for inner, rate in ((True, options.rate * options.backbone_share), (False, options.rate))
     ]
     shared: dict[str, Any] = {"lr": options.rate, "weight_decay": options.weight_decay, "fused": True}
-    if options.name == "sgd":
-        return [torch.optim.SGD(groups, momentum=options.momentum, **shared)]
-    adamw = torch.optim.AdamW(groups, betas=(options.momentum, 0.999), **shared)
+    if options.name in ("sgd", "nesterov"):
+        nesterov = options.name == "nesterov" and options.momentum > 0
+        return [torch.optim.SGD(groups, momentum=options.momentum, nesterov=nesterov, **shared)]
+    adam = torch.optim.Adam(
+        groups, betas=(options.momentum, 0.999), decoupled_weight_decay=options.name != "adam", **shared
+    )
     if not kernels:
-        return [adamw]
+        return [adam]
     return [
-        adamw,
+        adam,
         KernelMuon([each for each in learned if each in kernels], options.muon_rate, options.momentum),
     ]
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from crosscam.models.processes import from_lead
 from crosscam.training.method import Method, Phase
 from crosscam.training.steps import Stepper
 
@@ -16,8 +17,7 @@ _LONGEST_TRIAL_SECONDS = 20
 
 
 def steps_per_epoch(phase: Phase) -> float:
-    stream = next(iter(phase.streams.values()))
-    return len(stream.crops) / stream.sampler.batch_size
+    return next(iter(phase.streams.values())).steps_per_epoch
 
 
 def steps_for_epochs(method: Method[Any], epochs: float) -> int:
@@ -48,12 +48,13 @@ def steps_for_seconds(method: Method[Any], seconds: float, reserved_crops: int =
     longest = max(phases, key=lambda phase: phase.length)
     state = copy.deepcopy(method.state_dict())
     durations: list[float] = []
+    trial_seconds = min(_TRIAL_SHARE * seconds, _LONGEST_TRIAL_SECONDS)
     with Stepper(method, longest, range(_TRIAL_STEPS.stop), 0) as stepper:
         for step in range(_TRIAL_STEPS.stop):
             before = time.monotonic()
             stepper.take(step)
             durations.append(time.monotonic() - before)
-            if step >= _TRIAL_STEPS.start and sum(durations) > min(_TRIAL_SHARE * seconds, _LONGEST_TRIAL_SECONDS):
+            if step >= _TRIAL_STEPS.start and from_lead(lambda: sum(durations) > trial_seconds):
                 break
     before = time.monotonic()
     if rounds := sum(phase.rounds for phase in phases):
@@ -66,4 +67,4 @@ def steps_for_seconds(method: Method[Any], seconds: float, reserved_crops: int =
     left = seconds - (time.monotonic() - started) - reserved
     # With fewer steps than rounds, there is at most one round a step.
     fitting = max((left - associating) / step_seconds, left / (step_seconds + associating / max(rounds, 1)))
-    return max(1, int(fitting))
+    return from_lead(lambda: max(1, int(fitting)))

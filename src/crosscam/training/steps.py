@@ -7,7 +7,9 @@ import numpy as np
 import torch
 
 from crosscam.core.errors import DivergedError
+from crosscam.models.encoder import norm_layers
 from crosscam.models.hardware import fast_dtype
+from crosscam.models.processes import average, process_count
 from crosscam.training.checkpoints import Checkpoint, Record
 from crosscam.training.method import Method, Phase
 from crosscam.training.optimizers import build_optimizers
@@ -64,7 +66,8 @@ class Stepper:
         """The loss terms, or nothing if the step was dropped because it was not finite."""
         rng = self._rng(_AUGMENTING, step)
         torch.manual_seed(int(rng.integers(2**63)))
-        share = self._phase.schedule((step - self._span.start + 0.5) / len(self._span))
+        self._method.progress = (step - self._span.start + 0.5) / len(self._span)
+        share = self._phase.schedule(self._method.progress)
         for group in (group for optimizer in self._optimizers for group in optimizer.param_groups):
             group["lr"] = group["full_rate"] * share
         batches = {
@@ -76,6 +79,8 @@ class Stepper:
         self._method.zero_grad()
         stacked = torch.stack(list(terms.values()))
         self._scaler.scale(stacked.sum()).backward()
+        if process_count() > 1:
+            self._average()
         for optimizer in self._optimizers:
             self._scaler.unscale_(optimizer)
         gradients = [each.grad for each in self._method.parameters() if each.grad is not None]
@@ -93,12 +98,22 @@ class Stepper:
         self._scaler.update()
         return losses
 
+    def _average(self) -> None:
+        """Running statistics too, so that the lead's checkpoint holds the state of every process."""
+        learned = [each for each in self._method.parameters() if each.requires_grad]
+        for each in learned:
+            if each.grad is None:  # A spare process has run no backbone.
+                each.grad = torch.zeros_like(each)
+        statistics = [buffer for layer in norm_layers(self._method).values() for buffer in layer.buffers()]
+        shared = [*(each.grad for each in learned), *statistics]
+        average([each for each in shared if each is not None and each.is_floating_point()])
+
     @property
     def failing(self) -> bool:
         return self._failures > 0
 
     def _drop(self, step: int, term: str) -> None:
-        for layer in self._method.encoder.norm_layers().values():
+        for layer in norm_layers(self._method).values():
             if not all(buffer.isfinite().all() for buffer in layer.buffers()):
                 layer.reset_running_stats()
         self._failures += 1

@@ -26,6 +26,7 @@ class Association:
 
 
 def save_association(model: Path, crops: Crops, step: int, pairs: Ints) -> None:
+    pairs = pairs[(pairs < len(crops.first_rows)).all(axis=1)]  # Later numbers are exemplars of other sets.
     columns: dict[str, pa.ChunkedArray] = {}
     for names, tracks in zip(ENDS, pairs.T, strict=True):
         ends = crops.table.select(["camera", "track"]).take(crops.first_rows[tracks])

@@ -1,15 +1,16 @@
 """`index`."""
 
 import shutil
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import torch
 
-from crosscam.core.arrays import members, spread
+from crosscam.core.arrays import Floats, members, spread
 from crosscam.core.crops import SPLITS, Crops, Embeddings
 from crosscam.core.errors import InputError
 from crosscam.core.files import Change, StrPath, changing, owning
@@ -19,18 +20,24 @@ from crosscam.core.progress import progress
 from crosscam.data.pixels import PictureFiles
 from crosscam.inference.embedding import calibrate, embed_rows, trained_scope
 from crosscam.inference.folding import fold
-from crosscam.inference.statistics import load_statistics
+from crosscam.inference.statistics import Statistics, load_statistics
 from crosscam.models import folder as model_folder
+from crosscam.models.encoder import Network
 from crosscam.models.folder import Model, load_model, serialise
 from crosscam.models.hardware import choose_device
+from crosscam.models.processes import join_processes, leading, process_count, process_number
 from crosscam.retrieval import store
 from crosscam.retrieval.arrivals import sort_arrivals
 from crosscam.retrieval.store import Index, Manifest, statistics_file
 from crosscam.sources import read_crops
 
-_PART_CROPS = 20_000
+_PART_CROPS, _TASK_CROPS = 20_000, 4096
 _THUMBNAILS_PER_TRACK = 3
 _THUMBNAIL_SIZE = (64, 128)
+
+#: Pictures of one camera, with its statistics. Each process embeds its share of them.
+_Task = tuple[list[str], Statistics]
+_Embedder = Callable[[_Task], list[Floats]]
 
 
 @dataclass(frozen=True)
@@ -67,7 +74,7 @@ def index(
             held = [name for name in SPLITS if crops.in_split(name).any()]
             raise InputError(f"{data} has no crop in the split {split!r}. Choose from {', '.join(held)}.")
         crops = crops.take(rows)
-    return index_crops(Path(model), crops, Path(out), choose_device(device), recalibrate)
+    return index_crops(Path(model), crops, Path(out), join_processes(choose_device(device)), recalibrate)
 
 
 def index_crops(
@@ -80,6 +87,27 @@ def index_crops(
 ) -> Indexing:
     """`recalibrate` may name some cameras. With `change_model`, another model embeds everything again."""
     model = load_model(model_path, device)
+    job = partial(_add, model, model_path, crops, folder, recalibrate, change_model)
+    return leading(job, partial(_embed_share, model.encoder))
+
+
+def _embed_share(encoder: Network, task: _Task) -> Floats:
+    paths, statistics = task
+    rows = np.array_split(np.arange(len(paths)), process_count())[process_number()]
+    if not len(rows):
+        return np.empty((0, encoder.width), np.float32)
+    return embed_rows(fold(encoder, statistics), PictureFiles(paths, encoder.options.size), rows)
+
+
+def _add(
+    model: Model,
+    model_path: Path,
+    crops: Crops,
+    folder: Path,
+    recalibrate: bool | Collection[str],
+    change_model: bool,
+    everywhere: _Embedder,
+) -> Indexing:
     with owning(folder, "INDEX", store.MANIFEST), changing(folder) as change:
         exists = (folder / store.MANIFEST).exists()
         held = Index.open(folder) if exists else Index(folder, Manifest(model="", cameras={}, parts=[]))
@@ -103,7 +131,7 @@ def index_crops(
         )
         if arrivals.stale_tracks:
             held.drop_mentions(change, arrivals.stale_tracks)
-        calibrated = _embed(model, arrivals.to_embed, held, change, redone)
+        calibrated = _embed(model, arrivals.to_embed, held, change, redone, everywhere)
         _add_thumbnails(arrivals.to_embed, arrivals.new_tracks, held, change)
         held.save(change)
     counts = (arrivals.added, arrivals.already_held, arrivals.forgotten)
@@ -117,9 +145,10 @@ def _copy_model(model: Path, change: Change) -> None:
             shutil.copyfile(model / name, change.put(f"{store.MODEL}/{name}"))
 
 
-def _embed(model: Model, crops: Crops, held: Index, change: Change, redone: set[str]) -> list[str]:
+def _embed(
+    model: Model, crops: Crops, held: Index, change: Change, redone: set[str], everywhere: _Embedder
+) -> list[str]:
     encoder, calibrated = model.encoder, []
-    pixels = PictureFiles(crops.paths, encoder.options.size)
     with progress("Embedding", len(crops)) as advance:
         for camera, rows in zip(crops.camera_names, members(crops.cameras), strict=True):
             if camera in held.manifest.cameras and camera not in redone:
@@ -131,9 +160,12 @@ def _embed(model: Model, crops: Crops, held: Index, change: Change, redone: set[
                 change.put(statistics_file(camera)).write_bytes(serialise(statistics))
                 held.manifest.cameras[camera] = len(own.first_rows)
                 calibrated.append(camera)
-            network = fold(encoder, statistics)
             for part in np.array_split(rows, -(-len(rows) // _PART_CROPS)):
-                held.add_crops(change, Embeddings(crops.take(part), embed_rows(network, pixels, part, advance)))
+                vectors = []
+                for chunk in np.array_split(part, -(-len(part) // (_TASK_CROPS * process_count()))):
+                    vectors += everywhere(([crops.paths[row] for row in chunk], statistics))
+                    advance(len(chunk))
+                held.add_crops(change, Embeddings(crops.take(part), np.concatenate(vectors)))
     return calibrated
 
 

@@ -27,7 +27,8 @@ from crosscam.workflows.ingestion import Ingestion, ingest_except
 from crosscam.workflows.linking import Linking, link
 from crosscam.workflows.reporting import write_report
 from crosscam.workflows.site_folder import SiteFolder
-from crosscam.workflows.training import OtherRunError, Training, train_on, why_untrainable
+from crosscam.workflows.training import OtherRunError, Training, train_on
+from crosscam.workflows.training_sets import why_untrainable
 
 #: With fewer, training learns the few people by heart, and tells each one's own tracks apart.
 LEAST_TRAINING_TRACKS = 100

@@ -17,7 +17,7 @@ from crosscam.inference.embedding import embed_rows
 from crosscam.inference.folding import fold
 from crosscam.inference.statistics import load_statistics, typical_statistics
 from crosscam.linking.queries import EXAMPLES, Matcher
-from crosscam.models.encoder import Encoder
+from crosscam.models.encoder import Network
 from crosscam.models.folder import load_model
 from crosscam.models.hardware import choose_device
 from crosscam.retrieval import store
@@ -53,7 +53,7 @@ class Searcher:
     def __init__(self, index: StrPath, *, device: str | None = None) -> None:
         self._index = Index.open(Path(index))
         self._encoder = load_model(self._index.folder / store.MODEL, choose_device(device)).encoder
-        self._networks: dict[str | None, Encoder] = {}
+        self._networks: dict[str | None, Network] = {}
         crops = self._index.crops().anonymous()
         self._tracks, self._firsts = Tracks.of(crops), crops.take(crops.first_rows).table
         known = self._index.links().identities()

@@ -1,9 +1,9 @@
 """`train`."""
 
-import hashlib
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -23,13 +23,15 @@ from crosscam.methods import find_method
 from crosscam.models.encoder import Encoder
 from crosscam.models.folder import FORMAT, MANIFEST, save_model
 from crosscam.models.hardware import choose_device
+from crosscam.models.processes import from_lead, join_processes
 from crosscam.recipes import load_recipe
 from crosscam.recipes.options import Norm, Recipe
-from crosscam.sources import read_crops
 from crosscam.training.loop import CHECKPOINT, fit
 from crosscam.training.method import Method
 from crosscam.training.plan import steps_for_epochs, steps_for_seconds
 from crosscam.workflows.associations import Association, read_associations, save_association
+from crosscam.workflows.continuing import Parent, save_classifiers
+from crosscam.workflows.training_sets import TrainingSets, choose_sets, read_training_crops
 
 RUN = "training.json"
 
@@ -60,12 +62,18 @@ def train(
     norm: Norm | None = None,
     epochs: float | None = None,
     minutes: float | None = None,
+    source: StrPath | None = None,
+    from_model: StrPath | None = None,
+    replay: Sequence[StrPath] = (),
     device: str | None = None,
 ) -> Training:
     """Learn from DATA's training split, and write a MODEL to `out`.
 
     `settings` are recipe keys, such as {"optimizer.rate": 0.01}. `minutes` covers the whole call. Calling
     again finishes an interrupted run, and does nothing to a finished one.
+
+    `source` is the labelled set for domain adaptation. `from_model` is a MODEL to continue, and `replay`
+    names sets that it learned from, of which exemplars are trained on too.
     """
     started = time.monotonic()
     flags = {
@@ -75,84 +83,86 @@ def train(
         "encoder.size": size,
         "encoder.norm": norm,
     }
-    resolved = load_recipe(
-        recipe, {**(settings or {}), **{key: flag for key, flag in flags.items() if flag is not None}}
-    )
+    asked = {**(settings or {}), **{key: flag for key, flag in flags.items() if flag is not None}}
+    if replay and from_model is None:
+        raise InputError("--replay keeps alive what an earlier model learned. Name that model with --from.")
+    parent = None if from_model is None else Parent.load(from_model)
+    resolved = load_recipe(recipe, parent.settings(asked) if parent else asked)
     if minutes is not None and (epochs is not None or resolved.steps is not None):
         raise InputError("--minutes sets the length of training, so leave out --epochs and steps.")
-    crops = read_crops(data)
-    crops = crops.take(crops.in_split("train"))
-    if reason := why_untrainable(crops):
-        raise InputError(f"Cannot train on {data}: {reason}")
-    return train_on(crops, Path(out), resolved, minutes, choose_device(device), started)
-
-
-def why_untrainable(crops: Crops) -> str | None:
-    if not crops:
-        return "no crop is in the split 'train'. Mark some, or remove the split column."
-    if not crops.tracked:
-        return "it has no column 'track', which this recipe learns from. Add each crop's label inside its camera."
-    if np.bincount(crops.cameras[crops.first_rows]).max() < 2:
-        return "no camera has two tracks to tell apart. Add more footage."
-    return None
+    crops = read_training_crops(data, find_method(resolved).learns_from)
+    chosen = join_processes(choose_device(device))
+    return train_on(crops, Path(out), resolved, minutes, chosen, started, source, parent, replay)
 
 
 def train_on(
-    crops: Crops, folder: Path, recipe: Recipe, minutes: float | None, device: torch.device, started: float
-) -> Training:
-    if minutes is not None and not 0 < minutes < math.inf:
-        raise InputError(f"--minutes is {minutes}. Give a number above 0.")
-    recipe = recipe.model_copy(update={"method": find_method(recipe).read_options(recipe).model_dump()})
-    request = {"recipe": recipe.model_dump(mode="json"), "minutes": minutes, "data": _fingerprint(crops)}
-    with owning(folder, "MODEL", RUN, MANIFEST):
-        steps = _earlier_steps(folder, request)
-        if steps is not None and (folder / MANIFEST).exists():
-            log.info("%s is already trained.", folder)
-        else:
-            deadline = None if minutes is None else started + 60 * minutes
-            steps = _learn(crops.anonymous(), folder, recipe, request, steps, deadline, device)
-        (folder / CHECKPOINT).unlink(missing_ok=True)
-        return Training(folder, steps, time.monotonic() - started, read_associations(folder, crops))
-
-
-def _learn(
     crops: Crops,
     folder: Path,
     recipe: Recipe,
-    request: dict[str, Any],
-    steps: int | None,
-    deadline: float | None,
+    minutes: float | None,
     device: torch.device,
-) -> int:
+    started: float,
+    source: StrPath | None = None,
+    parent: Parent | None = None,
+    replay: Sequence[StrPath] = (),
+) -> Training:
+    if minutes is not None and not 0 < minutes < math.inf:
+        raise InputError(f"--minutes is {minutes}. Give a number above 0.")
+    kind = find_method(recipe)
+    recipe = recipe.model_copy(update={"method": kind.read_options(recipe).model_dump()})
+    sets = choose_sets(crops, kind, recipe, source, replay)
+    request = {"recipe": recipe.model_dump(mode="json"), "minutes": minutes, "data": " ".join(sets.fingerprints)}
+    with ExitStack() as stack:
+        from_lead(lambda: stack.enter_context(owning(folder, "MODEL", RUN, MANIFEST)))
+        steps = from_lead(lambda: _earlier_steps(folder, request))
+        if steps is not None and from_lead((folder / MANIFEST).exists):
+            log.info("%s is already trained.", folder)
+        else:
+            method = stack.enter_context(_built(kind, recipe, sets, parent, folder)).to(device)
+            if steps is None:
+                steps = _count_steps(method, None if minutes is None else started + 60 * minutes)
+                from_lead(partial(write_json, folder / RUN, {"format": FORMAT, "steps": steps, **request}))
+            if steps:
+                shown = method.crops
+                log.info("Training for %d steps on %d crops in %d tracks.", steps, len(shown), len(shown.sightings))
+                fit(method, steps, folder, partial(save_association, folder, sets.shown[0]))
+            from_lead(partial(_save, method, steps, sets, folder))
+        from_lead(lambda: (folder / CHECKPOINT).unlink(missing_ok=True))
+        associations = from_lead(lambda: read_associations(folder, crops))
+    return Training(folder, steps, time.monotonic() - started, associations)
+
+
+@contextmanager
+def _built(
+    kind: type[Method[Any]], recipe: Recipe, sets: TrainingSets, parent: Parent | None, folder: Path
+) -> Iterator[Method[Any]]:
     torch.manual_seed(recipe.seed)
-    encoder = Encoder(recipe.encoder, pretrained=not (folder / CHECKPOINT).exists())
-    with decoded(crops.paths, recipe.encoder.size, folder) as pixels:
-        training = TrainingCrops.of(crops, pixels)
-        method = find_method(recipe)(encoder, training, recipe).to(device)
-        if steps is None:
-            steps = _count_steps(method, deadline)
-            write_json(folder / RUN, {"format": FORMAT, "steps": steps, **request})
-        if steps:
-            log.info("Training for %d steps on %d crops in %d tracks.", steps, len(crops), len(training.sightings))
-            fit(method, steps, folder, partial(save_association, folder, crops))
-        if recipe.encoder.norm == "camera" or not steps:
-            # What training left in the layers is mostly its last few cameras'. Store the whole site's.
-            pooled = estimate_statistics(encoder, pixels, np.arange(len(crops)), crops.tracks, prior_tracks=0)
-            set_statistics(encoder, pooled)
-    save_model(folder, encoder, recipe.model_copy(update={"steps": steps}))
-    return steps
+    resuming = from_lead((folder / CHECKPOINT).exists)
+    encoder, crops = Encoder(recipe.encoder, pretrained=not (parent or resuming)), sets.joined()
+    # A process on another machine may not have the folder.
+    with decoded(crops.paths, recipe.encoder.size, folder if folder.is_dir() else None) as pixels:
+        if parent:
+            encoder.load_state_dict(parent.encoder.state_dict())
+        method = kind(encoder, TrainingCrops.of(crops, pixels, [len(each) for each in sets.shown]), recipe)
+        if parent:
+            parent.hand_to(method, sets.fingerprints)
+        yield method
+
+
+def _save(method: Method[Any], steps: int, sets: TrainingSets, folder: Path) -> None:
+    network, crops = method.result(), method.crops
+    if method.recipe.encoder.norm == "camera" or not steps:
+        # What training left in the layers is mostly its last few cameras'. Store the whole site's.
+        rows = np.arange(crops.per_epoch)
+        set_statistics(network, estimate_statistics(network, crops.pixels, rows, crops.tracks[rows], prior_tracks=0))
+    save_classifiers(folder, method, sets.fingerprints)
+    save_model(folder, network, method.recipe.model_copy(update={"steps": steps}))
 
 
 def _count_steps(method: Method[Any], deadline: float | None) -> int:
     if deadline is not None:
         return steps_for_seconds(method, deadline - time.monotonic(), reserved_crops=CALIBRATION_CROPS)
     return steps_for_epochs(method, method.recipe.epochs) if method.recipe.steps is None else method.recipe.steps
-
-
-def _fingerprint(crops: Crops) -> str:
-    """Of the labels and file names, so that data may move between an interrupted run and its resumption."""
-    names = "\n".join(Path(path).name for path in crops.paths)
-    return hashlib.sha256(crops.cameras.tobytes() + crops.tracks.tobytes() + names.encode()).hexdigest()
 
 
 def _earlier_steps(folder: Path, request: dict[str, Any]) -> int | None:
@@ -174,6 +184,6 @@ def _differences(earlier: dict[str, Any], now: dict[str, Any]) -> list[str]:
     for key, value in now.items():
         if isinstance(value, dict) and isinstance(earlier.get(key), dict):
             changed += [f"{key}.{inner}" for inner in _differences(earlier[key], value)]
-        elif earlier.get(key) != value:
+        elif earlier.get(key, value) != value:  # A key that is newer than the run says nothing.
             changed.append(key)
     return changed

@@ -1,0 +1,81 @@
+"""Domain adaptation with an exemplar memory (Zhong et al., 2019): a labelled source, and DATA without labels."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from torch import nn
+from torch.nn import functional
+
+from crosscam.data.batches import Batch, Stream, TrainingCrops
+from crosscam.data.sampling import CropSampler
+from crosscam.losses import invariance, multi_task
+from crosscam.models.backbones import early_stages
+from crosscam.models.encoder import Encoder
+from crosscam.models.heads import Classifiers
+from crosscam.models.memory import Memory
+from crosscam.recipes.options import ClassifierOptions, Recipe, Share
+from crosscam.training.encoding import encode
+from crosscam.training.method import Method, Phase
+from crosscam.training.schedules import tenfold_drops
+
+
+class EcnOptions(ClassifierOptions):
+    #: Of the head that only training uses.
+    width: PositiveInt = 4096
+    dropout: Share = 0.5
+    target_weight: Share = 0.3
+    temperature: PositiveFloat = 0.05
+    #: The old vector's share in a memory update rises from 0 to this.
+    last_keep: Share = 0.6
+    neighbours: NonNegativeInt = 6
+    #: The share of training after which neighbours count.
+    neighbours_from: Share = 5 / 60
+    #: The backbone is frozen up to its last stage of this stride; 0 for not at all.
+    frozen_stride: NonNegativeInt = 8
+
+
+class Ecn(Method[EcnOptions]):
+    Options = EcnOptions
+    learns_from = "source"
+    replays = False
+
+    def __init__(self, encoder: Encoder, crops: TrainingCrops, recipe: Recipe) -> None:
+        super().__init__(encoder, crops, recipe)
+        width = self.options.width
+        self.head = nn.Sequential(nn.Linear(encoder.width, width, bias=False), nn.BatchNorm1d(width))
+        self.source_classifier = Classifiers(width, [int(crops.people.max()) + 1])
+        self.memory = Memory(crops.per_epoch, width)
+
+    def phases(self) -> list[Phase]:
+        """Restyling gives camera invariance, so only the target's crops get it."""
+        crops, recipe = self.crops, self.recipe
+        target, source = (
+            CropSampler(np.flatnonzero(crops.sets == number), recipe.sampler.tracks * recipe.sampler.crops)
+            for number in (0, 1)
+        )
+        streams = {
+            "target": Stream(crops, target, recipe.augment),
+            "source": Stream(crops, source, recipe.augment.model_copy(update={"restyle": 0})),
+        }
+        frozen = early_stages(self.encoder.backbone, recipe.encoder.size, self.options.frozen_stride)
+        phase = Phase("training", 1, streams, recipe.optimizer, tenfold_drops(40 / 60), frozen)
+        return self.warmed_up([phase], self.options.warm_up)
+
+    def losses(self, batches: Mapping[str, Batch]) -> dict[str, torch.Tensor]:
+        options = self.options
+        # The target goes last, so that under batch norm the stored statistics lean to it.
+        source, target = (encode(self.encoder, batches[name], self.head) for name in ("source", "target"))
+        predictions = self.source_classifier(functional.dropout(source.features.relu(), options.dropout))
+        vectors = functional.normalize(target.features)
+        logits = self.memory(functional.dropout(vectors, options.dropout)) / options.temperature
+        neighbours = options.neighbours if self.progress >= options.neighbours_from else 0
+        self._seen = (target.rows, vectors.detach())
+        return {
+            "source": (1 - options.target_weight) * multi_task(predictions, source.people),
+            "target": options.target_weight * invariance(logits, target.rows, neighbours),
+        }
+
+    def after_step(self) -> None:
+        self.memory.write(*self._seen, self.options.last_keep * self.progress)
