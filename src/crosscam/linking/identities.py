@@ -75,13 +75,13 @@ def weigh_pairs(vectors: Floats, tracks: Tracks, use_time: bool, window: float, 
         log_odds[kind] = odds(found.scores[kind])
         rates.append((matches + 1e-3) / (pairs + 1e-3))
         lowest.append(float(odds.values[0]))
-    if use_time:
-        log_odds += time_evidence(tracks, found.first, found.second, log_odds)
+    timing = time_evidence(tracks, found.first, found.second, log_odds) if use_time else np.zeros(len(inside))
     return Graph(
         cameras=tracks.cameras,
         first=found.first,
         second=found.second,
-        log_odds=log_odds,
+        log_odds=log_odds + timing,
+        timing=timing,
         floor=min(lowest[1], _LOWEST_HEIGHT) - 1,
         revisit=min(0.0, float(np.log(rates[0] / rates[1]))),
         apart=np.concatenate([tracks.concurrent, different]),

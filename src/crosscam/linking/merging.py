@@ -18,6 +18,8 @@ class Graph:
     first: Ints
     second: Ints
     log_odds: Floats
+    #: The part of `log_odds` that comes from time.
+    timing: Floats
     #: What a pair that was compared, but is no candidate, counts for in an average.
     floor: float
     #: Added once when two groups share a camera: the log of how much rarer that is among true matches.
@@ -70,27 +72,32 @@ class _Edges:
 
     first: Ints
     second: Ints
-    #: The sum, over the two groups' candidate pairs, of their log-odds above the floor.
+    #: Sums over the two groups' candidate pairs: of their looks' log-odds above the floor, and of their times'
+    #: likelihood ratios above 1.
     excess: Floats
+    timeliness: Floats
 
     @classmethod
     def of(cls, graph: Graph) -> "_Edges":
         order = np.argsort(-graph.log_odds, kind="stable")
-        excess = np.maximum(graph.log_odds - graph.revisit * graph.inside - graph.floor, 0)
-        return cls(graph.first[order], graph.second[order], excess[order])
+        excess = np.maximum(graph.log_odds - graph.timing - graph.revisit * graph.inside - graph.floor, 0)
+        return cls(graph.first[order], graph.second[order], excess[order], np.expm1(graph.timing[order]))
 
     def between(self, groups: Ints, apart: Ints) -> "_Edges":
         """The edges that are left once tracks have formed these groups."""
         keys, kept, edge = np.unique(_keys(groups, self.first, self.second), return_index=True, return_inverse=True)
         allowed = (groups[self.first[kept]] != groups[self.second[kept]]) & ~np.isin(keys, _keys(groups, *apart.T))
-        sums = np.bincount(edge, self.excess).astype(float)
         order = np.flatnonzero(allowed)[np.argsort(kept[allowed])]
-        return _Edges(self.first[kept[order]], self.second[kept[order]], sums[order])
+        sums = (np.bincount(edge, each).astype(float)[order] for each in (self.excess, self.timeliness))
+        return _Edges(self.first[kept[order]], self.second[kept[order]], *sums)
 
     def as_merges(self, graph: Graph, groups: Ints) -> Merges:
         one, other, sizes = groups[self.first], groups[self.second], np.bincount(groups)
         revisits = share_a_camera(groups, graph.cameras, one, other)
-        heights = graph.floor + self.excess / _compared(graph, groups, one, other) + graph.revisit * revisits
+        pairs = _compared(graph, groups, one, other)
+        # Every pair must look alike, but one well-timed walk is enough: the others may be of other visits.
+        timing = np.log1p(np.maximum(self.timeliness / pairs, -0.999))
+        heights = graph.floor + self.excess / pairs + timing + graph.revisit * revisits
         return Merges(self.first, self.second, heights, sizes[one] * sizes[other], revisits)
 
 

@@ -34,8 +34,8 @@ class TrackMemoryOptions(MethodOptions):
     #: How probable a link must be, at the start of training and at its end. Early ones are few and teach
     #: much, so doubtful ones are let in. Later they would only be learned by heart.
     link_chances: tuple[Share, Share] = (0.05, 0.5)
-    #: The same for a link between groups that share a camera. Nothing bounds such groups, so it is stricter.
-    revisit_chance: Share = 0.7
+    #: The same for a link between groups that share a camera. Nothing bounds such groups, so it starts stricter.
+    revisit_chance: Share = 0.35
     #: Whether association may use the crops' times.
     time: bool = True
 
