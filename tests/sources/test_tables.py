@@ -61,6 +61,8 @@ def test_date_spellings(read, date):
         ("path,camera,time\na,x,1,5", "row 2: 4 values"),
         ("path,camera,track\na,=1+1,1", "'=1\\+1' as a formula"),
         ("path,camera\n", "no crops"),
+        ("path,camera,time\na,x,46053.3541666667", "count of days"),
+        ("path,camera\na,Nord tür\nb,Nord\xa0tür", "look the same"),
     ],
 )
 def test_mistakes_are_named(read, text, message):

@@ -6,11 +6,12 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from filelock import FileLock, Timeout
 
 from crosscam.core.errors import InputError
+from crosscam.core.limits import check_text_size
 
 StrPath = str | os.PathLike[str]
 
@@ -28,17 +29,25 @@ def visible(folder: Path) -> list[Path]:
     return [folder / name for name in names if not name.startswith((".", "__MACOSX", "@eaDir"))]
 
 
-def text_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """A user's text file, a line at a time, each with its number."""
+@contextmanager
+def _opened(path: Path) -> Iterator[TextIO]:
+    check_text_size(path, path.stat().st_size)
     try:
         with path.open(encoding="utf-8-sig") as file:
-            yield from enumerate(file, 1)
+            yield file
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8 (in Excel, 'CSV UTF-8').") from None
 
 
+def text_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """A user's text file, a line at a time, each with its number."""
+    with _opened(path) as file:
+        yield from enumerate(file, 1)
+
+
 def read_text(path: Path) -> str:
-    return "".join(line for _, line in text_lines(path))
+    with _opened(path) as file:
+        return file.read()
 
 
 def _flush(path: Path) -> None:

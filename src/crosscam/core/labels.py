@@ -1,6 +1,7 @@
 """What may serve as a camera's or a track's label."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from crosscam.core.errors import InputError
@@ -20,3 +21,11 @@ def check_labels(labels: Iterable[str], kind: str, origin: object) -> None:
             )
         if _CONTROL.search(label):
             raise InputError(f"{origin}: the {kind} {label!r} holds a character that is not text. Rename it.")
+
+
+def check_distinct(cameras: Iterable[str], origin: object) -> None:
+    """Refuse names that differ only in how a space or an accent is encoded, which would split one camera in two."""
+    seen: dict[str, str] = {}
+    for name in cameras:
+        if (other := seen.setdefault(" ".join(unicodedata.normalize("NFC", name).split()), name)) != name:
+            raise InputError(f"{origin}: the cameras {other!a} and {name!a} look the same. Spell them one way.")

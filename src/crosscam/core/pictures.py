@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from crosscam.core.errors import InputError
+from crosscam.core.limits import check_picture_size
 
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
 
@@ -19,6 +20,7 @@ NEUTRAL = (124, 116, 104)  # ImageNet's mean, which the networks see as zero.
 def read_picture(path: str | Path) -> Image.Image:
     """The picture as a viewer would show it, in 8-bit RGB."""
     with _naming(path), Image.open(path) as picture:
+        check_picture_size(path, *picture.size)
         ImageOps.exif_transpose(picture, in_place=True)
     return _to_rgb(picture)
 

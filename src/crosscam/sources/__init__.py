@@ -5,7 +5,7 @@ from pathlib import Path
 from crosscam.core.crops import Crops
 from crosscam.core.errors import InputError
 from crosscam.core.files import StrPath
-from crosscam.core.labels import check_labels
+from crosscam.core.labels import check_distinct, check_labels
 from crosscam.sources import ingested
 from crosscam.sources.benchmarks import read_benchmark
 from crosscam.sources.folders import read_track_folders
@@ -24,6 +24,7 @@ def read_crops(data: StrPath) -> Crops:
             "a folder <camera>/<track>/<picture>, what ingest wrote, or a benchmark as published."
         )
     check_labels(crops.camera_names, "camera", data)
+    check_distinct(crops.camera_names, data)
     check_labels((track for _, track in crops.track_keys), "track", data)
     return crops
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from crosscam.core.errors import InputError
 from crosscam.core.files import read_text
+from crosscam.core.limits import check_rows
 
 _SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER = 20
@@ -38,6 +39,7 @@ def tidy_names(path: Path, names: list[str], known: list[str], required: tuple[s
 def read_delimited(path: Path, known: list[str], required: tuple[str, ...]) -> TextTable:
     """The header is the first line that names the most known columns, which also settles the separator."""
     text = read_text(path)
+    check_rows(path, text.count("\n"))
     try:
         candidates = [
             (

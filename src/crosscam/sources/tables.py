@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from crosscam.core.crops import COLUMNS, OWN_COLUMNS, SPLITS, Crops
 from crosscam.core.errors import InputError
 from crosscam.core.labels import check_labels
+from crosscam.core.limits import check_rows
 from crosscam.sources.delimited import read_delimited, tidy_names
 from crosscam.sources.time_column import parse_times
 
@@ -35,6 +36,7 @@ def read_table(path: Path) -> Crops:
 
 def _read_parquet(path: Path) -> Columns:
     try:
+        check_rows(path, pq.read_metadata(path).num_rows)
         table = pq.read_table(path)
         table = table.rename_columns(tidy_names(path, table.column_names, _KNOWN, _REQUIRED))
         return {name: _as_text(table[name]) if name in _TEXT else table[name] for name in table.column_names}

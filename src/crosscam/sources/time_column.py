@@ -9,6 +9,7 @@ from crosscam.core.times import to_seconds
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_DAY_COUNT = re.compile(r"4[2-9]\d{3}([.,]\d+)?")  # The years 2015 to 2036.
 _DAYS = ("%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%d/%m/%y", "%m/%d/%y", "%d %b %Y")
 _HOURS = ("%H:%M:%S", "%H:%M:%S.%f", "%H:%M", "%I:%M:%S %p", "%I:%M %p")
 
@@ -31,9 +32,21 @@ def parse_times(values: Sequence[str | None], where: Callable[[int], str], decim
             parsed[value] = to_seconds(datetime.fromisoformat(value))
         except ValueError:
             spelled[value] = row
+    _refuse_day_counts(values, where)
     if spelled:
         parsed.update(_parse_spelled(spelled, where).items())
     return [parsed[value] for value in values]
+
+
+def _refuse_day_counts(values: Sequence[str | None], where: Callable[[int], str]) -> None:
+    """A spreadsheet saves a date that has lost its format as days since 1900, which would pass for seconds."""
+    if all(value is None or _DAY_COUNT.fullmatch(value) for value in values):
+        for row, value in enumerate(values):
+            if value and len(value) > len("46053.354166"):
+                raise InputError(
+                    f"{where(row)}: the time {value!r} may be a spreadsheet's count of days. "
+                    "Format the column as dates or, if these are seconds, round them to milliseconds."
+                )
 
 
 def _parse_spelled(rows: dict[str, int], where: Callable[[int], str]) -> dict[str, Time]:

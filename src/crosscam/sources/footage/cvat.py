@@ -11,25 +11,25 @@ from xml.parsers import expat
 import numpy as np
 
 from crosscam.core.errors import InputError
+from crosscam.core.limits import check_text_size
 from crosscam.sources.footage.boxes import Boxes
 from crosscam.sources.footage.mot import person_labels
 from crosscam.sources.footage.site import CameraOptions
 
 _OTHER_SHAPES = ("polygon", "polyline", "points", "ellipse", "cuboid", "mask", "skeleton")
 _OCCLUDED_VISIBILITY = 0.4
-_LARGEST_UNZIPPED = 1 << 31
 _REMEDY = "Export each task by itself, as 'CVAT for video 1.1'."
 
 
 def read_cvat(path: Path, options: CameraOptions) -> Boxes:
     with ExitStack() as stack:
         if path.suffix.lower() != ".zip":
+            check_text_size(path, path.stat().st_size)
             rows, labels, skipped = _parse(stack.enter_context(path.open("rb")), path)
         else:
             try:
                 archive = stack.enter_context(zipfile.ZipFile(path))
-                if archive.getinfo("annotations.xml").file_size > _LARGEST_UNZIPPED:
-                    raise zipfile.BadZipFile("annotations.xml is over 2 GB")
+                check_text_size(path, archive.getinfo("annotations.xml").file_size)
                 rows, labels, skipped = _parse(stack.enter_context(archive.open("annotations.xml")), path)
             except (zipfile.BadZipFile, KeyError) as error:
                 raise InputError(f"Cannot read {path} ({error}). {_REMEDY}") from None
