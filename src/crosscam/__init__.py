@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from crosscam.training.method import Phase as Phase
     from crosscam.workflows.demonstration import demo as demo
     from crosscam.workflows.evaluation import evaluate as evaluate
+    from crosscam.workflows.exporting import export as export
     from crosscam.workflows.forgetting import forget as forget
     from crosscam.workflows.indexing import index as index
     from crosscam.workflows.ingestion import ingest as ingest
@@ -37,6 +38,7 @@ _HOMES = {
     "demo": "workflows.demonstration",
     "encode": "training.encoding",
     "evaluate": "workflows.evaluation",
+    "export": "workflows.exporting",
     "fit": "training.loop",
     "forget": "workflows.forgetting",
     "index": "workflows.indexing",

@@ -265,6 +265,28 @@ def report(index: Path, /, *, out: Path, since: str | None = None) -> None:
 
 
 @app.command(sort_key=10)
+def export(
+    model: Path,
+    /,
+    *,
+    out: Path,
+    consumer: Annotated[Literal["onnx", "boxmot", "ultralytics", "deepstream"], Parameter(name="--for")] = "onnx",
+    index: Path | None = None,
+    per_camera: bool = False,
+) -> None:
+    """Write a MODEL as ONNX for a tracker, with the configuration to use it.
+
+    Args:
+        model: The folder that train wrote.
+        out: The folder to write into.
+        consumer: What will load the file. By default, onnx: plain use.
+        index: An INDEX of the site, for its cameras' statistics and a matching threshold.
+        per_camera: Write a file for each of the INDEX's cameras, which is more accurate than one for all.
+    """
+    printing.export(crosscam.export(model, out, consumer=consumer, index=index, per_camera=per_camera))
+
+
+@app.command(sort_key=11)
 def forget(index: Path, /, *, identity: int | None = None, before: str | None = None) -> None:
     """Remove an identity, or all that is older than a date, from an INDEX for good.
 

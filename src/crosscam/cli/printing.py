@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from crosscam.workflows.demonstration import Demonstration
     from crosscam.workflows.evaluation import Evaluation
+    from crosscam.workflows.exporting import Export
     from crosscam.workflows.forgetting import Forgetting
     from crosscam.workflows.indexing import Indexing
     from crosscam.workflows.ingestion import Ingestion
@@ -141,6 +142,14 @@ def search(result: Search) -> None:
 
 def report(result: Report) -> None:
     print(f"Wrote {result.path}: {result.identities:,} identities in {result.tracks:,} tracks.")
+
+
+def export(result: Export) -> None:
+    for file in result.files:
+        print(f"Wrote {file.graph}, for {file.camera or 'the whole site'}. Its configuration is {file.configuration}")
+        if file.threshold is not None:
+            print(f"  Suggested least cosine {file.threshold}: it lets in 0.01 of pairs of strangers", end="")
+            print("." if file.matches_kept is None else f", and {file.matches_kept:.2f} of pairs from one track.")
 
 
 def forgetting(result: Forgetting) -> None:

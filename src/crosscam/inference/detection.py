@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from crosscam.core.arrays import Floats, Pixels
-from crosscam.core.errors import InputError
+from crosscam.core.errors import InputError, needing_extra
 from crosscam.core.progress import progress
 from crosscam.models.hardware import fast_dtype
 from crosscam.sources.footage.frames import Reel
@@ -23,15 +23,10 @@ _LEAST_SCORE = 0.5
 class Detector:
     def __init__(self, name: str, frames_per_second: float, device: torch.device) -> None:
         self._frames_per_second = frames_per_second
-        try:
+        with needing_extra("detect", "Detecting people, for a clip with no track file beside it,"):
             import trackers  # noqa: F401 - found missing now, not after the download
             from transformers import AutoImageProcessor, AutoModelForObjectDetection
             from transformers.utils import logging
-        except ImportError as error:
-            raise InputError(
-                f"it has no tracks, and detecting needs the detect extra ({error}). "
-                "Run pip install '.[detect]' in crosscam's folder, or put a track file beside it."
-            ) from None
         logging.set_verbosity_error()
         logging.disable_progress_bar()
         try:

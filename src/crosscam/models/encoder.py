@@ -38,6 +38,8 @@ class Encoder(Network):
 
     pixel_mean: torch.Tensor
     pixel_deviation: torch.Tensor
+    #: Whether to compute in float32, even where the device has a faster format.
+    precise = False
 
     def __init__(self, options: EncoderOptions, pretrained: bool = True) -> None:
         backbone = build_backbone(options, pretrained)
@@ -64,7 +66,7 @@ class Encoder(Network):
         columns = pixels.shape[2]
         rows = pixels.flatten(2).float() - self.pixel_mean.repeat(columns)
         images = rows.div_(self.pixel_deviation.repeat(columns)).view(pixels.shape).permute(0, 3, 1, 2)
-        dtype = fast_dtype(self.device)
+        dtype = torch.float32 if self.precise else fast_dtype(self.device)
         with torch.autocast(self.device.type, dtype, enabled=dtype != torch.float32):
             maps = self.backbone(images)[0].float()
         return functional.adaptive_avg_pool1d(maps.mean(3), self.options.stripes).flatten(1)

@@ -1,0 +1,117 @@
+"""Time and memory at sizes that no public data set has. The vectors are synthetic, so nothing here is accuracy.
+
+usage: python benchmarks/scale.py index MODEL FOLDER TRACKS CROPS_PER_TRACK DAYS    writes an INDEX of 20 cameras
+       python benchmarks/scale.py link FOLDER
+       python benchmarks/scale.py report FOLDER                                      also times it in Chromium
+       python benchmarks/scale.py search FOLDER PICTURE
+       python benchmarks/scale.py rerank QUERIES GALLERY WIDTH
+"""
+
+import resource
+import shutil
+import statistics
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from PIL import Image
+
+import crosscam
+from crosscam.core.arrays import unit
+from crosscam.core.crops import Crops, Embeddings
+from crosscam.core.files import changing
+from crosscam.core.pictures import to_jpeg
+from crosscam.retrieval import store
+
+CAMERAS, TRACKS_PER_PERSON, PART_CROPS = 20, 4, 20_000
+
+
+@contextmanager
+def timed(title):
+    started = time.perf_counter()
+    yield
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    print(f"{title}: {time.perf_counter() - started:.2f} s, peak memory so far {peak:.2f} GB")
+
+
+def sightings(looks, width, rng):
+    """Vectors whose neighbours thin out as real ones' do, since they vary in a few dozen directions only."""
+    basis = np.random.default_rng(0).standard_normal((looks.shape[1], width), np.float32)
+    return unit((looks + 0.6 * rng.standard_normal(looks.shape, np.float32)) @ basis)
+
+
+def index(model, folder, tracks, crops_per_track, days):
+    import torch
+
+    from crosscam.inference.statistics import stored_statistics
+    from crosscam.models.folder import load_model, serialise
+
+    loaded, folder, rng = load_model(model, torch.device("cpu")), Path(folder), np.random.default_rng(1)
+    people, stops = np.divmod(np.arange(int(tracks)), TRACKS_PER_PERSON)
+    looks = rng.standard_normal((people[-1] + 1, 64), np.float32)
+    cameras = ((rng.integers(CAMERAS, size=len(looks))[people] + stops) % CAMERAS).astype(str)
+    times = 1.8e9 + rng.uniform(0, 86400 * float(days), len(looks))[people] + rng.normal(60 * stops, 10)
+    thumbnail = to_jpeg(Image.effect_noise((16, 32), 60).resize((64, 128)), 80)
+    shutil.copytree(model, folder / store.MODEL)
+    held = store.Index(folder, store.Manifest(loaded.digest, dict.fromkeys(np.unique(cameras).tolist(), 999), []))
+    with changing(folder) as change:
+        for camera in held.manifest.cameras:
+            change.put(store.statistics_file(camera)).write_bytes(serialise(stored_statistics(loaded.encoder)))
+        for own in np.array_split(np.arange(len(people)), len(people) * int(crops_per_track) // PART_CROPS + 1):
+            rows = own.repeat(int(crops_per_track))
+            labels = {"path": rows.astype(str), "camera": cameras[rows], "track": rows.astype(str)}
+            crops = Crops.from_columns(**labels, time=times[rows] + rng.random(len(rows)), clock=["local"] * len(rows))
+            held.add_crops(change, Embeddings(crops, sightings(looks[people[rows]], loaded.encoder.width, rng)))
+            pictures = {"camera": cameras[own], "track": own.astype(str), "jpeg": [thumbnail] * len(own)}
+            held.add_part(change, store.THUMBNAILS, pa.table(pictures, store.THUMBNAIL_COLUMNS))
+        held.save(change)
+
+
+def link(folder):
+    with timed("link"):
+        result = crosscam.link(folder)
+    print(f"{result.tracks} tracks, {result.identities} identities")
+
+
+def report(folder):
+    from playwright.sync_api import sync_playwright
+
+    with timed("report"):
+        path = crosscam.report(folder, Path(folder).with_suffix(".html")).path
+    print(f"{path.stat().st_size / 1e6:.1f} MB")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        with timed("opening it"):
+            page.goto(path.resolve().as_uri())
+        for tab in page.locator("nav a").all():
+            with timed(f"the tab {tab.inner_text()!r}"):
+                tab.click()
+
+
+def search(folder, picture):
+    with timed("opening the INDEX"):
+        searcher = crosscam.Searcher(folder)
+    seconds = []
+    for _ in range(11):
+        started = time.perf_counter()
+        searcher.search(picture)
+        seconds.append(time.perf_counter() - started)
+    print(f"search: {1000 * statistics.median(seconds):.0f} ms")
+
+
+def rerank(queries, gallery, width):
+    from crosscam.retrieval.reranking import reranked_chunks
+
+    rng = np.random.default_rng(1)
+    looks = rng.standard_normal((int(gallery) // 20, 64), np.float32)
+    sides = [sightings(rng.choice(looks, int(count)), int(width), rng) for count in (queries, gallery)]
+    with timed("re-ranking"):
+        for _ in reranked_chunks(*sides):
+            pass
+
+
+if __name__ == "__main__":
+    {each.__name__: each for each in (index, link, report, search, rerank)}[sys.argv[1]](*sys.argv[2:])
