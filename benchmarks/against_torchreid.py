@@ -7,6 +7,7 @@ torchreid must be importable. Run it on an idle machine. Weights are random, whi
 """
 
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -98,21 +99,34 @@ def one(market, tool):
 
 def scores(market, model):
     from torchreid.metrics import compute_distance_matrix, evaluate_rank
+    from torchreid.utils import re_ranking
 
     crops = read_crops(market)
     crops, encoder = crops.take(crops.in_split("query", "gallery")), load_model(model, choose_device()).encoder
     pixels = PictureFiles(crops.paths, encoder.options.size)
     statistics = calibrate(encoder, pixels, crops.cameras, crops.tracks, trained_scope(encoder))
     vectors = embed(encoder, pixels, crops.cameras, statistics)
-    started = time.perf_counter()
-    ours = score_embeddings(Embeddings(crops, vectors))
-    between = time.perf_counter()
     sides = crops.in_split("query"), crops.in_split("gallery")
-    distances = compute_distance_matrix(*(torch.from_numpy(vectors[rows]) for rows in sides)).numpy()
-    cmc, mean = evaluate_rank(distances, *(each[rows] for each in (crops.people, crops.cameras) for rows in sides))
-    print("Rank-1, 5, 10, 20, mAP, seconds")
-    print("crosscam ", np.round([ours.rank1, ours.rank5, ours.rank10, ours.rank20, ours.mAP, between - started], 3))
-    print("torchreid", np.round([*(100 * cmc[[0, 4, 9, 19]]), 100 * mean, time.perf_counter() - between], 3))
+    queries, gallery = (torch.from_numpy(vectors[rows]) for rows in sides)
+
+    def ours(rerank):
+        found = score_embeddings(Embeddings(crops, vectors), rerank)
+        return [found.rank1, found.rank5, found.rank10, found.rank20, found.mAP]
+
+    def theirs(rerank):
+        distances = compute_distance_matrix(queries, gallery).numpy()
+        if rerank:
+            distances = re_ranking(distances, *(compute_distance_matrix(each, each) for each in (queries, gallery)))
+        cmc, mean = evaluate_rank(distances, *(each[rows] for each in (crops.people, crops.cameras) for rows in sides))
+        return [*(100 * cmc[[0, 4, 9, 19]]), 100 * mean]
+
+    print("Rank-1, 5, 10, 20, mAP, seconds, peak memory so far in GB")
+    for name, score in (("crosscam", ours), ("torchreid", theirs)):
+        for rerank in (False, True):
+            started = time.perf_counter()
+            figures = [*score(rerank), time.perf_counter() - started]
+            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+            print(name, "re-ranked" if rerank else "plain", *(f"{each:.3f}" for each in (*figures, peak)))
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 import crosscam
+from crosscam.recipes import load_recipe
 
 
 def edited(table, name, edit):
@@ -87,6 +88,15 @@ def test_data_that_a_recipe_cannot_use_is_refused(table, model, tmp_path, cli, a
     outcome = cli("train", data, "--out", tmp_path / "model", *given)
     assert (outcome.status, (tmp_path / "model").exists()) == (2, False)
     assert message in outcome.err
+
+
+def test_a_small_site_has_settings_of_its_own_which_the_user_overrides(table, tiny, tmp_path):
+    assert [load_recipe("default", tracks=count).encoder.stride for count in (970, 3262)] == [8, 16]
+    assert load_recipe("large", tracks=970).encoder.stride == 32
+    settings = tiny | {"method.rounds": 0, "most_epochs": 1}
+    trained = crosscam.train(table, tmp_path, settings=settings, minutes=0.2)
+    assert trained.steps == 6
+    assert json.loads((tmp_path / "model.json").read_text())["recipe"]["method"]["keep"] == 0.2
 
 
 def test_minutes_records_the_steps_that_give_the_same_weights(table, tiny, tmp_path):

@@ -12,13 +12,17 @@ from crosscam.core.files import StrPath, read_text
 from crosscam.recipes.options import Options, Recipe
 
 _BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
+_SMALL_SITE_TRACKS = 1500
 
 OptionsT = TypeVar("OptionsT", bound=Options)
 
 
-def load_recipe(recipe: StrPath, settings: Mapping[str, object] | None = None) -> Recipe:
-    """A built-in recipe or a TOML file, with `settings` such as {"optimizer.rate": 0.01} laid over it."""
-    values = _read(recipe)
+def load_recipe(recipe: StrPath, settings: Mapping[str, object] | None = None, tracks: int | None = None) -> Recipe:
+    """A built-in recipe or a TOML file, with `settings` such as {"optimizer.rate": 0.01} laid over it.
+
+    Where the site has few `tracks`, a file's table [small_site] replaces that file's own values.
+    """
+    values = _read(recipe, small=tracks is not None and tracks < _SMALL_SITE_TRACKS)
     for key, value in (settings or {}).items():
         for part in reversed(key.split(".")):
             value = {part: value}
@@ -63,16 +67,19 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not valid TOML: {error}. Correct that line.") from None
 
 
-def _read(recipe: StrPath) -> dict[str, Any]:
+def _read(recipe: StrPath, small: bool) -> dict[str, Any]:
     path = _BUILT_IN.get(str(recipe), Path(recipe))
     if not path.is_file():
         raise InputError(f"There is no recipe {recipe}. Give a TOML file, or one of {', '.join(_BUILT_IN)}.")
     values = read_toml(path)
+    if not isinstance(for_small := values.pop("small_site", {}), dict):
+        raise InputError(f"{path}: small_site must be a table of settings, such as encoder.stride = 8.")
+    values = dict(_merged(values, for_small if small else {}))
     if (base := values.pop("extends", None)) is None:
         return values
     if str(base) not in _BUILT_IN:
         raise InputError(f"{path}: cannot extend {base!r}. Choose from {', '.join(_BUILT_IN)}.")
-    return dict(_merged(_read(base), values))
+    return dict(_merged(_read(base, small), values))
 
 
 def _merged(base: Any, over: Any) -> Any:

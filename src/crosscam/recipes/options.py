@@ -91,6 +91,8 @@ class Recipe(Options):
     epochs: NonNegativeFloat
     #: The schedule's length in steps, which overrides `epochs`.
     steps: NonNegativeInt | None = None
+    #: A run that is given minutes never goes beyond this.
+    most_epochs: PositiveFloat | None = None
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     #: Checked by the method that it names.
     method: dict[str, Any]

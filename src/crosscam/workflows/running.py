@@ -147,9 +147,11 @@ def _train(
     name: StrPath,
     device: torch.device,
 ) -> Training:
-    crops, recipe = crops.take(~crops.in_tracks(forgotten)), load_recipe(name)
-    if not (chosen := _training_crops(crops)):
-        chosen, recipe, minutes = crops, recipe.model_copy(update={"steps": 0}), None
+    crops = crops.take(~crops.in_tracks(forgotten))
+    if chosen := _training_crops(crops):
+        recipe = load_recipe(name, tracks=len(chosen.first_rows))
+    else:
+        chosen, recipe, minutes = crops, load_recipe(name, {"steps": 0}), None
     try:
         training = train_on(chosen, site.next_model, recipe, minutes, device, time.monotonic())
     except OtherRunError:

@@ -87,10 +87,11 @@ def train(
     if replay and from_model is None:
         raise InputError("--replay keeps alive what an earlier model learned. Name that model with --from.")
     parent = None if from_model is None else Parent.load(from_model)
-    resolved = load_recipe(recipe, parent.settings(asked) if parent else asked)
+    resolve = partial(load_recipe, recipe, parent.settings(asked) if parent else asked)
+    crops = read_training_crops(data, find_method(resolve()).learns_from)
+    resolved = resolve(len(crops.first_rows))
     if minutes is not None and (epochs is not None or resolved.steps is not None):
         raise InputError("--minutes sets the length of training, so leave out --epochs and steps.")
-    crops = read_training_crops(data, find_method(resolved).learns_from)
     chosen = join_processes(choose_device(device))
     return train_on(crops, Path(out), resolved, minutes, chosen, started, source, parent, replay)
 
@@ -161,7 +162,8 @@ def _save(method: Method[Any], steps: int, sets: TrainingSets, folder: Path) -> 
 
 def _count_steps(method: Method[Any], deadline: float | None) -> int:
     if deadline is not None:
-        return steps_for_seconds(method, deadline - time.monotonic(), reserved_crops=CALIBRATION_CROPS)
+        fitting = steps_for_seconds(method, deadline - time.monotonic(), reserved_crops=CALIBRATION_CROPS)
+        return min(fitting, steps_for_epochs(method, most)) if (most := method.recipe.most_epochs) else fitting
     return steps_for_epochs(method, method.recipe.epochs) if method.recipe.steps is None else method.recipe.steps
 
 
