@@ -31,7 +31,7 @@ from crosscam.sources import read_crops
 from crosscam.training.steps import Stepper
 from crosscam.workflows.evaluation import score_embeddings
 
-BATCH, WARM_UP, STEPS, EMBEDDED = 48, 2, 4, 384
+BATCH, WARM_UP, STEPS, EMBEDDED = 48, 2, 4, 768
 # What crosscam sets for itself.
 ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str((1 << 31) - 1)}
 

@@ -1,4 +1,5 @@
 import logging
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -91,6 +92,17 @@ def test_frozen_parts_do_not_learn(faulty, tmp_path):
         "encoder.neck.weight"
     ]
     assert all(each.requires_grad for each in faulty.encoder.backbone.parameters())
+
+
+@pytest.mark.parametrize(("epochs", "share"), [(2, 1), (12, 1 / 4)])
+def test_a_long_run_learns_at_a_lower_rate(faulty, epochs, share):
+    (phase,) = faulty.phases()
+    phase = replace(phase, optimizer=phase.optimizer.model_copy(update={"full_rate_epochs": 3, "weight_decay": 0}))
+    weight = faulty.encoder.neck.weight
+    before = weight.detach().clone()
+    with Stepper(faulty, phase, range(int(epochs * phase.steps_per_epoch)), 0) as stepper:
+        stepper.take(0)
+        torch.testing.assert_close(before - weight, share * 0.05 * weight.grad, atol=1e-6, rtol=0)
 
 
 def test_orthogonalising_evens_out_singular_values(float32):

@@ -21,6 +21,9 @@ def fold(encoder: Network, statistics: Statistics) -> Network:
     set_statistics(folded, statistics)
     for member in encoders_in(folded):
         _fold_norms(member.backbone)
+        for layer in member.backbone.modules():
+            if isinstance(layer, nn.Conv2d):  # Autocast would convert the weights anew for every batch.
+                layer.to(member.dtype)
     return folded
 
 

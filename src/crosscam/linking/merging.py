@@ -72,32 +72,33 @@ class _Edges:
 
     first: Ints
     second: Ints
-    #: Sums over the two groups' candidate pairs: of their looks' log-odds above the floor, and of their times'
-    #: likelihood ratios above 1.
+    #: Sums over the two groups' candidate pairs: of their log-odds above the floor, of the same by looks alone,
+    #: and of their times' likelihood ratios above 1.
     excess: Floats
+    likeness: Floats
     timeliness: Floats
 
     @classmethod
     def of(cls, graph: Graph) -> "_Edges":
         order = np.argsort(-graph.log_odds, kind="stable")
-        excess = np.maximum(graph.log_odds - graph.timing - graph.revisit * graph.inside - graph.floor, 0)
-        return cls(graph.first[order], graph.second[order], excess[order], np.expm1(graph.timing[order]))
+        above, timing = (graph.log_odds - graph.revisit * graph.inside - graph.floor)[order], graph.timing[order]
+        return cls(graph.first[order], graph.second[order], above.clip(0), (above - timing).clip(0), np.expm1(timing))
 
     def between(self, groups: Ints, apart: Ints) -> "_Edges":
         """The edges that are left once tracks have formed these groups."""
         keys, kept, edge = np.unique(_keys(groups, self.first, self.second), return_index=True, return_inverse=True)
         allowed = (groups[self.first[kept]] != groups[self.second[kept]]) & ~np.isin(keys, _keys(groups, *apart.T))
         order = np.flatnonzero(allowed)[np.argsort(kept[allowed])]
-        sums = (np.bincount(edge, each).astype(float)[order] for each in (self.excess, self.timeliness))
+        sums = (np.bincount(edge, each).astype(float)[order] for each in (self.excess, self.likeness, self.timeliness))
         return _Edges(self.first[kept[order]], self.second[kept[order]], *sums)
 
     def as_merges(self, graph: Graph, groups: Ints) -> Merges:
         one, other, sizes = groups[self.first], groups[self.second], np.bincount(groups)
         revisits = share_a_camera(groups, graph.cameras, one, other)
         pairs = _compared(graph, groups, one, other)
-        # Every pair must look alike, but one well-timed walk is enough: the others may be of other visits.
-        timing = np.log1p(np.maximum(self.timeliness / pairs, -0.999))
-        heights = graph.floor + self.excess / pairs + timing + graph.revisit * revisits
+        # Between two visits, every pair must look alike, but one well-timed walk is enough.
+        returning = self.likeness / pairs + np.log1p(np.maximum(self.timeliness / pairs, -0.999)) + graph.revisit
+        heights = graph.floor + np.where(revisits, returning, self.excess / pairs)
         return Merges(self.first, self.second, heights, sizes[one] * sizes[other], revisits)
 
 

@@ -57,6 +57,11 @@ class Encoder(Network):
         self.register_buffer("pixel_deviation", 255 * torch.tensor(config["std"]))
         self.to(memory_format=torch.channels_last)
 
+    @property
+    def dtype(self) -> torch.dtype:
+        """What the backbone computes in."""
+        return torch.float32 if self.precise else fast_dtype(self.device)
+
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
         return self.finish(self.pool(pixels))
 
@@ -66,8 +71,7 @@ class Encoder(Network):
         columns = pixels.shape[2]
         rows = pixels.flatten(2).float() - self.pixel_mean.repeat(columns)
         images = rows.div_(self.pixel_deviation.repeat(columns)).view(pixels.shape).permute(0, 3, 1, 2)
-        dtype = torch.float32 if self.precise else fast_dtype(self.device)
-        with torch.autocast(self.device.type, dtype, enabled=dtype != torch.float32):
+        with torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32):
             maps = self.backbone(images)[0].float()
         return functional.adaptive_avg_pool1d(maps.mean(3), self.options.stripes).flatten(1)
 

@@ -71,6 +71,8 @@ class OptimizerOptions(Options):
     weight_decay: NonNegativeFloat = 5e-4
     #: Muon's step for convolutions, as a share of each kernel's norm.
     muon_rate: PositiveFloat = 0.012
+    #: A phase of more whole epochs than this has all rates lowered in proportion; 0 for never.
+    full_rate_epochs: NonNegativeInt = 0
 
 
 class MethodOptions(Options):

@@ -13,7 +13,7 @@ from crosscam.core.progress import log, progress
 from crosscam.models.processes import copy_from_lead, from_lead, process_number
 from crosscam.training.checkpoints import Checkpoint, Record, load_checkpoint, save_checkpoint
 from crosscam.training.method import Method
-from crosscam.training.plan import round_starts, spans, steps_per_epoch
+from crosscam.training.plan import round_starts, spans
 from crosscam.training.steps import Stepper
 
 CHECKPOINT = "checkpoint.safetensors"
@@ -45,7 +45,7 @@ def fit(
             remaining = range(max(span.start, resumed.step), span.stop)
             if not remaining:
                 continue
-            rounds, epoch = round_starts(phase, span), steps_per_epoch(phase)
+            rounds, epoch = round_starts(phase, span), phase.steps_per_epoch
             with Stepper(method, phase, span, remaining.start) as stepper:
                 if remaining.start > span.start:
                     stepper.restore(resumed)

@@ -37,6 +37,10 @@ class Phase:
     #: How many times `Method.before_round` is called, evenly spaced from the phase's first step.
     rounds: int = 0
 
+    @property
+    def steps_per_epoch(self) -> float:
+        return next(iter(self.streams.values())).steps_per_epoch
+
 
 class Method(nn.Module, ABC, Generic[OptionsT]):
     """An encoder and the state that only its training needs.

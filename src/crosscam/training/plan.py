@@ -16,13 +16,9 @@ _TRIAL_STEPS = range(3, 200)
 _LONGEST_TRIAL_SECONDS = 20
 
 
-def steps_per_epoch(phase: Phase) -> float:
-    return next(iter(phase.streams.values())).steps_per_epoch
-
-
 def steps_for_epochs(method: Method[Any], epochs: float) -> int:
     phases = method.phases()
-    mean = np.average([steps_per_epoch(phase) for phase in phases], weights=[phase.length for phase in phases])
+    mean = np.average([phase.steps_per_epoch for phase in phases], weights=[phase.length for phase in phases])
     return int(np.ceil(epochs * mean))
 
 

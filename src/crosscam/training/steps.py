@@ -27,6 +27,8 @@ class Stepper:
         self._device = method.encoder.device
         self._names: dict[torch.Tensor, str] = {each: name for name, each in method.named_parameters()}
         self._failures = 0
+        full, epochs = phase.optimizer.full_rate_epochs, int(len(span) / phase.steps_per_epoch)
+        self._rate_share = full / epochs if 0 < full < epochs else 1.0
         self._optimizers = build_optimizers(method, phase.optimizer)
         self._scaler = torch.amp.GradScaler(self._device.type, enabled=fast_dtype(self._device) == torch.float16)
         self._rows = {
@@ -67,7 +69,7 @@ class Stepper:
         rng = self._rng(_AUGMENTING, step)
         torch.manual_seed(int(rng.integers(2**63)))
         self._method.progress = (step - self._span.start + 0.5) / len(self._span)
-        share = self._phase.schedule(self._method.progress)
+        share = self._rate_share * self._phase.schedule(self._method.progress)
         for group in (group for optimizer in self._optimizers for group in optimizer.param_groups):
             group["lr"] = group["full_rate"] * share
         batches = {
