@@ -24,6 +24,7 @@ Scope = Literal["camera", "dataset", "stored"]
 # A CPU is fastest while a batch's activations fit its cache; a GPU needs far more to be kept busy.
 _CPU_BATCH_PIXELS = 32 * 128 * 64
 _GPU_BATCH_PIXELS = 256 * 256 * 128
+_LEAST_BATCH = 16  # With fewer crops, reading a large network's weights costs more than the cache saves.
 _DECODED_BATCHES = 8
 
 
@@ -58,7 +59,9 @@ def calibrate(
 def features(network: Network, pixels: PixelSource, rows: Ints, mirror: bool = False) -> Iterator[torch.Tensor]:
     """A folded encoder's outputs for `rows`, a bounded number at a time."""
     height, width = network.options.size
-    size = max(1, (_CPU_BATCH_PIXELS if network.device.type == "cpu" else _GPU_BATCH_PIXELS) // (height * width))
+    size = max(
+        _LEAST_BATCH, (_CPU_BATCH_PIXELS if network.device.type == "cpu" else _GPU_BATCH_PIXELS) // (height * width)
+    )
     for start in range(0, len(rows), size * _DECODED_BATCHES):
         chunk = rows[start : start + size * _DECODED_BATCHES]
         batches = pixels.read(chunk).to(network.device).split(size)

@@ -23,11 +23,12 @@ def load_recipe(recipe: StrPath, settings: Mapping[str, object] | None = None, t
     Where the site has few `tracks`, a file's table [small_site] replaces that file's own values.
     """
     values = _read(recipe, small=tracks is not None and tracks < _SMALL_SITE_TRACKS)
+    changes: dict[str, Any] = {}
     for key, value in (settings or {}).items():
         for part in reversed(key.split(".")):
             value = {part: value}
-        values = _merged(values, value)
-    return check_options(Recipe, values, f"The recipe {recipe}")
+        changes = _merged(changes, value)
+    return check_options(Recipe, _extended(values, changes), f"The recipe {recipe}")
 
 
 def parse_settings(assignments: Iterable[str]) -> dict[str, object]:
@@ -79,7 +80,15 @@ def _read(recipe: StrPath, small: bool) -> dict[str, Any]:
         return values
     if str(base) not in _BUILT_IN:
         raise InputError(f"{path}: cannot extend {base!r}. Choose from {', '.join(_BUILT_IN)}.")
-    return dict(_merged(_read(base, small), values))
+    return _extended(_read(base, small), values)
+
+
+def _extended(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    """One method's options mean nothing to another, so naming another drops them."""
+    match base, over:
+        case {"method": {"name": old}}, {"method": {"name": new}} if old != new:
+            base = base | {"method": {}}
+    return dict(_merged(base, over))
 
 
 def _merged(base: Any, over: Any) -> Any:
