@@ -9,7 +9,7 @@ from cyclopts import CycloptsError
 
 from crosscam.cli.commands import app
 from crosscam.core.errors import CrosscamError, InputError
-from crosscam.core.progress import speaks
+from crosscam.core.launch import speaks
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -1,7 +1,6 @@
 """Progress, on standard error. Messages go to the `crosscam` logger."""
 
 import logging
-import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,14 +9,11 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from crosscam.core.launch import speaks
+
 log = logging.getLogger("crosscam")
 
 _SECONDS_BETWEEN_LINES = 30
-
-
-def speaks() -> bool:
-    """Of the processes that `torchrun` starts, only the first shows progress and results."""
-    return "TORCHELASTIC_RUN_ID" not in os.environ or os.environ["RANK"] == "0"
 
 
 @contextmanager

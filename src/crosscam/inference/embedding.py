@@ -55,6 +55,12 @@ def calibrate(
     return [shared] * len(rows_of)
 
 
+def forward_mirrored(network: Network, pixels: torch.Tensor, mirror: bool) -> torch.Tensor:
+    """The features, with those of the mirror images added if `mirror`."""
+    outputs: torch.Tensor = network(pixels) + network(pixels.flip(2)) if mirror else network(pixels)
+    return outputs
+
+
 @torch.no_grad()
 def features(network: Network, pixels: PixelSource, rows: Ints, mirror: bool = False) -> Iterator[torch.Tensor]:
     """A folded encoder's outputs for `rows`, a bounded number at a time."""
@@ -65,8 +71,7 @@ def features(network: Network, pixels: PixelSource, rows: Ints, mirror: bool = F
     for start in range(0, len(rows), size * _DECODED_BATCHES):
         chunk = rows[start : start + size * _DECODED_BATCHES]
         batches = pixels.read(chunk).to(network.device).split(size)
-        outputs = [network(batch) + network(batch.flip(2)) if mirror else network(batch) for batch in batches]
-        yield torch.cat(outputs)
+        yield torch.cat([forward_mirrored(network, batch, mirror) for batch in batches])
 
 
 def embed_rows(

@@ -15,6 +15,7 @@ from torch.nn import functional
 from crosscam.core.arrays import Floats
 from crosscam.core.errors import CrosscamError
 from crosscam.inference.consumers import Consumer
+from crosscam.inference.embedding import forward_mirrored
 from crosscam.inference.folding import fold
 from crosscam.inference.statistics import Statistics, set_statistics
 from crosscam.models.encoder import Network, encoders_in
@@ -38,9 +39,7 @@ class _Embedder(nn.Module):
 
 
 def _unit_vectors(network: Network, pixels: torch.Tensor) -> torch.Tensor:
-    return functional.normalize(
-        network(pixels) + network(pixels.flip(2)) if network.options.mirror else network(pixels)
-    )
+    return functional.normalize(forward_mirrored(network, pixels, network.options.mirror))
 
 
 class Graph:

@@ -186,6 +186,6 @@ def _differences(earlier: dict[str, Any], now: dict[str, Any]) -> list[str]:
     for key, value in now.items():
         if isinstance(value, dict) and isinstance(earlier.get(key), dict):
             changed += [f"{key}.{inner}" for inner in _differences(earlier[key], value)]
-        elif earlier.get(key, value) != value:  # A key that is newer than the run says nothing.
+        elif earlier.get(key) != value:
             changed.append(key)
     return changed
