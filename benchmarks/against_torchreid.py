@@ -1,100 +1,72 @@
-"""crosscam beside torchreid on Market-1501: the same scores, and the speed of ResNet-50 at 256x128.
+"""crosscam beside torchreid on Market-1501: the same scores from the same vectors, and what torchreid learns in a time.
 
-usage: python benchmarks/against_torchreid.py speed MARKET
-       python benchmarks/against_torchreid.py scores MARKET MODEL
+usage: python benchmarks/against_torchreid.py scores MARKET MODEL
+       python benchmarks/against_torchreid.py learn MARKET MINUTES
 
-torchreid must be importable. Run it on an idle machine. Weights are random, which costs the same time.
+torchreid must be importable. Run it on an idle machine.
 """
 
-import os
+import itertools
 import resource
-import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
+import timm
 import torch
 
 from crosscam.core.crops import Embeddings
-from crosscam.data.batches import TrainingCrops
 from crosscam.data.pixels import PictureFiles
 from crosscam.inference.embedding import calibrate, embed, trained_scope
-from crosscam.inference.statistics import stored_statistics
-from crosscam.methods.mtml import Mtml
-from crosscam.models.encoder import Encoder
 from crosscam.models.folder import load_model
 from crosscam.models.hardware import choose_device
-from crosscam.recipes import load_recipe
 from crosscam.sources import read_crops
-from crosscam.training.steps import Stepper
 from crosscam.workflows.evaluation import score_embeddings
 
-BATCH, WARM_UP, STEPS, EMBEDDED = 48, 2, 4, 768
 # What crosscam sets for itself.
 ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str((1 << 31) - 1)}
 
 
-def rate(work, crops, warm_up, repeats):
-    for _ in range(warm_up):
-        work()
-    started = time.perf_counter()
-    for _ in range(repeats):
-        work()
-    return crops * repeats / (time.perf_counter() - started)
-
-
-def crosscam_speed(crops):
-    """Pictures are decoded at every step, as torchreid's are, though `train` would decode them once."""
-    device = choose_device("cpu")
-    recipe = load_recipe("mt", {"encoder.weights": "random", "encoder.width": 0})
-    encoder, pixels = Encoder(recipe.encoder), PictureFiles(crops.paths, recipe.encoder.size)
-    method, steps = Mtml(encoder, TrainingCrops.of(crops, pixels), recipe).to(device), iter(range(99))
-    with Stepper(method, method.phases()[0], range(99), 0) as stepper:
-        training = rate(lambda: stepper.take(next(steps)), BATCH, WARM_UP, STEPS)
-    cameras = np.zeros(EMBEDDED, int)
-    return training, rate(lambda: embed(encoder, pixels, cameras, [stored_statistics(encoder)]), EMBEDDED, 0, 1)
-
-
-def torchreid_speed(crops, market):
+@contextmanager
+def torchreid_data(market, workers, **options):
     import torchreid
-    from torchreid.utils import FeatureExtractor
 
     with tempfile.TemporaryDirectory() as root:
         (Path(root) / "market1501").mkdir()
         (Path(root) / "market1501" / "Market-1501-v15.09.15").symlink_to(Path(market).resolve())
-        data = torchreid.data.ImageDataManager(
-            root, "market1501", batch_size_train=BATCH, transforms=["random_flip", "random_crop"], workers=0
-        )
-        network = torchreid.models.build_model("resnet50", data.num_train_pids, pretrained=False, use_gpu=False)
-        optimizer = torchreid.optim.build_optimizer(network, "sgd", lr=0.005)
-        engine = torchreid.engine.ImageSoftmaxEngine(data, network, optimizer, use_gpu=False)
-        batches = iter(data.train_loader)
-        training = rate(lambda: engine.forward_backward(next(batches)), BATCH, WARM_UP, STEPS)
-        torch.save(network.state_dict(), Path(root) / "weights.pth")
-        extractor = FeatureExtractor("resnet50", str(Path(root) / "weights.pth"), device="cpu", verbose=False)
-    chunks = [crops.paths[start : start + 32] for start in range(0, EMBEDDED, 32)]
-    return training, rate(lambda: [extractor(chunk) for chunk in chunks], EMBEDDED, 0, 1)
+        yield torchreid.data.ImageDataManager(root, "market1501", workers=workers, **options)
 
 
-def speed(market):
-    print("crops a second: training, embedding from files")
-    for name, tool, extra in (
-        ("torchreid, as shipped", "torchreid", {}),
-        ("torchreid, allocator tuned", "torchreid", ALLOCATOR),
-        ("crosscam", "crosscam", {}),
-    ):
-        command = [sys.executable, __file__, "one", market, tool]
-        output = subprocess.run(command, env=os.environ | extra, stdout=subprocess.PIPE, text=True, check=True).stdout
-        print(f"{name}: {output.splitlines()[-1]}")
+def train_torchreid(market, done, rate=5e-4, triplets=True, batch=32, erase=False, last_stride=2):
+    """ResNet-18 at 128x64, on people labelled across cameras. `done` maps steps to the share of training."""
+    import torchreid
+    from torchreid.models.resnet import BasicBlock, ResNet
+
+    device = choose_device()  # It also sets crosscam's allocator.
+    options = {"height": 128, "width": 64, "batch_size_train": batch, "batch_size_test": 32}
+    options["transforms"] = ["random_flip", "random_crop", *(["random_erase"] if erase else [])]
+    options["train_sampler"] = "RandomIdentitySampler" if triplets else "RandomSampler"
+    with torchreid_data(market, 0, **options) as data:
+        loss = "triplet" if triplets else "softmax"
+        network = ResNet(data.num_train_pids, loss, BasicBlock, [2, 2, 2, 2], last_stride=last_stride).to(device)
+        network.load_state_dict(timm.create_model("resnet18.tv_in1k", pretrained=True).state_dict(), strict=False)
+        optimizer = torchreid.optim.build_optimizer(network, "amsgrad", lr=rate)
+        kind = torchreid.engine.ImageTripletEngine if triplets else torchreid.engine.ImageSoftmaxEngine
+        engine = kind(data, network, optimizer)
+        for step, crops in enumerate(itertools.chain.from_iterable(itertools.repeat(data.train_loader))):
+            if (share := done(step)) >= 1:
+                break
+            optimizer.param_groups[0]["lr"] = rate * min(share / 0.05, 1, (1 - share) / 0.6)  # crosscam's schedule.
+            engine.forward_backward(crops)
+        print(f"{step} steps")
+        engine.test(normalize_feature=True)
 
 
-def one(market, tool):
-    crops = read_crops(market)
-    crops = crops.take(crops.in_split("train"))
-    rates = crosscam_speed(crops) if tool == "crosscam" else torchreid_speed(crops, market)
-    print(", ".join(f"{each:.1f}" for each in rates))
+def learn(market, minutes):
+    started = time.monotonic()
+    train_torchreid(market, lambda _: (time.monotonic() - started) / 60 / float(minutes))
 
 
 def scores(market, model):
@@ -130,4 +102,4 @@ def scores(market, model):
 
 
 if __name__ == "__main__":
-    {"speed": speed, "one": one, "scores": scores}[sys.argv[1]](*sys.argv[2:])
+    {"scores": scores, "learn": learn}[sys.argv[1]](*sys.argv[2:])

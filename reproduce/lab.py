@@ -20,8 +20,9 @@ from crosscam.workflows.training import Training
 NORMS: dict[str, Norm] = {"BN": "batch", "CBN": "camera"}
 
 _SMALL = {"encoder.backbone": "resnet18.tv_in1k", "encoder.size": (128, 64), "encoder.dense_last_stage": False}
-#: Learned classifiers need many steps before they teach the backbone anything.
-_SMALL_EPOCHS = {"supervised": 10, "bot": 10, "ecn": 6, "epcsl": 11, "utal": 11, "mt": 11, "mtml": 25}
+#: Learned classifiers need many steps before they teach the backbone anything, however small the set.
+_SMALL_STEPS = {"supervised": 2000, "bot": 2000, "ecn": 600, "epcsl": 3000, "utal": 3000, "mt": 3000, "mtml": 6600}
+_SMALL_CONTINUED_STEPS = 500
 
 
 @dataclass
@@ -52,7 +53,8 @@ class Lab:
         after: Path | None = None,
         replay: Sequence[str] = (),
     ) -> Training:
-        settings: dict[str, object] = _SMALL | {"epochs": _SMALL_EPOCHS[recipe]} if self.small else {}
+        steps = _SMALL_CONTINUED_STEPS if after else _SMALL_STEPS[recipe]
+        settings: dict[str, object] = _SMALL | {"steps": steps} if self.small else {}
         settings |= self.settings | ({"encoder.backbone": backbone} if backbone else {})
         request = (settings, source, after and after.name, list(replay))
         return crosscam.train(

@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from crosscam.core.arrays import Bools, Floats, Ints
 from crosscam.core.pictures import NEUTRAL
+from crosscam.data.pixels import sent
 from crosscam.recipes.options import AugmentOptions
 
 
@@ -20,16 +21,24 @@ def augment(
     rows = np.arange(height) + rng.integers(-reach, reach + 1, (count, 1))
     columns = np.arange(width) + rng.integers(-reach, reach + 1, (count, 1))
     columns = np.where(rng.random((count, 1)) < options.flip, width - 1 - columns, columns)
+    if options.zoom:
+        rows, columns = (_zoomed(each, options.zoom * strength**0.5, rng) for each in (rows, columns))
     erased_rows, erased_columns = _erased(count, height, width, options.erase * strength, rng)
 
     def grid(down: Ints | Bools, across: Ints | Bools) -> tuple[torch.Tensor, torch.Tensor]:
-        return torch.from_numpy(down[:, :, None]).to(pixels.device), torch.from_numpy(across[:, None]).to(pixels.device)
+        return sent(down, pixels.device)[:, :, None], sent(across, pixels.device)[:, None]
 
     sources = torch.add(*grid((np.arange(count)[:, None] * height + rows) * width, columns))
     outside = torch.logical_or(*grid((rows < 0) | (rows >= height), (columns < 0) | (columns >= width)))
     blank = outside | torch.logical_and(*grid(erased_rows, erased_columns))
-    palette = torch.cat([pixels.reshape(-1, 3), pixels.new_tensor([NEUTRAL])])
+    palette = torch.cat([pixels.reshape(-1, 3), sent(np.array([NEUTRAL], np.uint8), pixels.device)])
     return palette.index_select(0, sources.masked_fill_(blank, len(palette) - 1).flatten()).view(pixels.shape)
+
+
+def _zoomed(sources: Ints, most: float, rng: np.random.Generator) -> Ints:
+    """Each crop is stretched or shrunk about its middle, as a looser or tighter box would show it."""
+    middle = (sources.shape[1] - 1) / 2
+    return np.rint(middle + (sources - middle) * np.exp(rng.uniform(-most, most, (len(sources), 1)))).astype(np.int64)
 
 
 def _restyled(pixels: torch.Tensor, chance: float, rng: np.random.Generator) -> torch.Tensor:
@@ -37,7 +46,7 @@ def _restyled(pixels: torch.Tensor, chance: float, rng: np.random.Generator) -> 
     count, height, width, _ = pixels.shape
 
     def drawn(values: Floats) -> torch.Tensor:
-        return torch.from_numpy(values).float().to(pixels.device).view(count, -1, 1, 1)
+        return sent(values.astype(np.float32), pixels.device).view(count, -1, 1, 1)
 
     images = pixels.permute(0, 3, 1, 2).float()
     coarse = functional.interpolate(functional.avg_pool2d(images, 3), (height, width), mode="bilinear")

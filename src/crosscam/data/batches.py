@@ -11,7 +11,7 @@ from crosscam.core.arrays import Ints
 from crosscam.core.crops import Crops
 from crosscam.core.tracks import Tracks
 from crosscam.data.augment import augment
-from crosscam.data.pixels import PixelSource
+from crosscam.data.pixels import PixelSource, sent
 from crosscam.data.sampling import Sampler
 from crosscam.recipes.options import AugmentOptions
 
@@ -73,5 +73,5 @@ class Stream:
 
     def load(self, rows: Ints, step: int, rng: np.random.Generator, device: torch.device) -> Batch:
         crops, strength = self.crops, min(1.0, (step / self.steps_per_epoch + 1) / (self.augment.ramp_epochs + 1))
-        pixels = augment(crops.pixels.read(rows).to(device), self.augment, rng, strength)
+        pixels = augment(sent(crops.pixels.read(rows), device), self.augment, rng, strength)
         return Batch(pixels, rows, crops.cameras[rows], crops.tracks[rows], crops.people[rows])

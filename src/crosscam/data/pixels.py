@@ -4,11 +4,13 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from io import BufferedRandom
 from pathlib import Path
-from typing import IO, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from PIL import Image
 
 from crosscam.core.arrays import Ints
@@ -18,6 +20,12 @@ from crosscam.core.progress import progress
 _DECODED_AT_ONCE = 512
 # Python's lock limits what further threads add, and two threads lose more to it than they gain.
 _DECODING_THREADS = 4
+
+
+def sent(values: NDArray[Any] | torch.Tensor, device: torch.device) -> torch.Tensor:
+    """The values on the device. A plain copy to a GPU would wait for all the work that is queued there."""
+    tensor = torch.as_tensor(values)
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
 
 
 class PixelSource(Protocol):
@@ -49,14 +57,14 @@ class PictureFiles:
 class DecodedPictures:
     """Raw pixels in a scratch file, which the operating system caches as far as memory allows."""
 
-    def __init__(self, file: IO[bytes], size: tuple[int, int]) -> None:
+    def __init__(self, file: BufferedRandom, size: tuple[int, int]) -> None:
         self._file, self._shape = file, (*size, 3)
 
     def read(self, rows: Ints) -> torch.Tensor:
         pixels = np.empty((len(rows), *self._shape), np.uint8)
         for crop, row in zip(pixels, rows.tolist(), strict=True):
             self._file.seek(row * crop.nbytes)
-            crop[:] = np.frombuffer(self._file.read(crop.nbytes), np.uint8).reshape(self._shape)
+            self._file.readinto(crop.data)
         return torch.from_numpy(pixels)
 
 

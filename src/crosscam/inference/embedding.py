@@ -8,7 +8,7 @@ import torch
 
 from crosscam.core.arrays import Floats, Ints, members
 from crosscam.core.progress import progress
-from crosscam.data.pixels import PixelSource
+from crosscam.data.pixels import PixelSource, sent
 from crosscam.inference.folding import fold
 from crosscam.inference.statistics import (
     CALIBRATION_CROPS,
@@ -70,7 +70,7 @@ def features(network: Network, pixels: PixelSource, rows: Ints, mirror: bool = F
     )
     for start in range(0, len(rows), size * _DECODED_BATCHES):
         chunk = rows[start : start + size * _DECODED_BATCHES]
-        batches = pixels.read(chunk).to(network.device).split(size)
+        batches = sent(pixels.read(chunk), network.device).split(size)
         yield torch.cat([forward_mirrored(network, batch, mirror) for batch in batches])
 
 

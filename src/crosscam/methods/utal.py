@@ -49,10 +49,10 @@ class Utal(Method[UtalOptions]):
         vectors, tracks = functional.normalize(encoded.features), encoded.tracks
         targets = soft_targets(*self._compare(tracks), options.neighbours)
         weight = options.association_weight * (self.progress >= options.association_from)
-        self._seen = (tracks, vectors.detach())
+        self._seen, distinct = (tracks, vectors.detach()), tracks.unique()
         return {
             "own_camera": -(targets * self.heads(encoded.features)).sum(1).mean(),
-            "association": weight * self.association(*mean_directions(tracks, vectors)),
+            "association": weight * self.association(distinct, mean_directions(tracks, vectors, distinct)),
         }
 
     def association(self, tracks: torch.Tensor, means: torch.Tensor) -> torch.Tensor:

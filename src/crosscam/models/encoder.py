@@ -1,6 +1,6 @@
 """The networks that turn crops into vectors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import nn
@@ -65,14 +65,14 @@ class Encoder(Network):
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
         return self.finish(self.pool(pixels))
 
-    def pool(self, pixels: torch.Tensor) -> torch.Tensor:
-        """(crops, pooled_width), in float32."""
+    def pool(self, pixels: torch.Tensor, backbone: Callable[..., list[torch.Tensor]] | None = None) -> torch.Tensor:
+        """(crops, pooled_width), in float32. `backbone` stands in for the encoder's own."""
         # One long row of values at a time: broadcasting over three channels is several times slower.
         columns = pixels.shape[2]
         rows = pixels.flatten(2).float() - self.pixel_mean.repeat(columns)
         images = rows.div_(self.pixel_deviation.repeat(columns)).view(pixels.shape).permute(0, 3, 1, 2)
-        with torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32):
-            maps = self.backbone(images)[0].float()
+        with torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32, cache_enabled=False):
+            maps = (self.backbone if backbone is None else backbone)(images)[0].float()
         return functional.adaptive_avg_pool1d(maps.mean(3), self.options.stripes).flatten(1)
 
     def finish(self, pooled: torch.Tensor) -> torch.Tensor:

@@ -20,11 +20,10 @@ class Memory(nn.Module):
     @torch.no_grad()
     def write(self, slots: torch.Tensor, vectors: torch.Tensor, keep: float) -> None:
         """Move each slot that is named towards the mean direction of its vectors. `keep` is the old one's share."""
-        named, means = mean_directions(slots, vectors)
-        self.vectors[named] = functional.normalize(keep * self.vectors[named] + (1 - keep) * means)
+        means = mean_directions(slots, vectors, slots)
+        self.vectors[slots] = functional.normalize(keep * self.vectors[slots] + (1 - keep) * means)
 
 
-def mean_directions(slots: torch.Tensor, vectors: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """The distinct slots, and the mean of each one's vectors at unit length."""
-    named = slots.unique()
-    return named, functional.normalize((named[:, None] == slots).to(vectors.dtype) @ vectors)
+def mean_directions(slots: torch.Tensor, vectors: torch.Tensor, named: torch.Tensor) -> torch.Tensor:
+    """For each of the `named` slots, the mean of its vectors at unit length."""
+    return functional.normalize((named[:, None] == slots).to(vectors.dtype) @ vectors)

@@ -55,6 +55,8 @@ class AugmentOptions(Options):
     flip: Share = 0.5
     #: The largest shift, as a share of the crop's width.
     shift: Share = 0.08
+    #: The largest stretch of each side, as a share of its length.
+    zoom: Share = 0
     erase: Share = 0
     #: The chance of other colours and less detail, as another camera might give.
     restyle: Share = 0

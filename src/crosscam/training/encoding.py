@@ -4,15 +4,21 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from torch import nn
+from torch.func import functional_call
 
 from crosscam.core.arrays import Ints, members, renumber
 from crosscam.data.batches import Batch
+from crosscam.data.pixels import sent
 from crosscam.models.encoder import Encoder, norm_layers
 from crosscam.models.processes import assemble, process_count, process_number
+from crosscam.training.cuda_graphs import Recorder
+
+_RECORDERS: WeakKeyDictionary[Encoder, Recorder] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -46,20 +52,29 @@ def encode(encoder: Encoder, batch: Batch, head: nn.Module | None = None) -> Enc
         hands = min(process_count(), len(kept) // 2)
         shares = groups if by_camera else [kept[start::hands] for start in range(hands)]
         own = shares[process_number() :: process_count()]
-        positions = torch.from_numpy(np.concatenate([kept[:0], *own])).to(encoder.device)
+        positions = sent(np.concatenate([kept[:0], *own]), encoder.device)
         pooled = assemble(_pool(encoder, batch.pixels, own), positions, len(batch.rows))[kept]
 
     with _normalising_by(sizes, encoder.neck, *([] if head is None else [head])):
         features = encoder.finish(pooled) if head is None else head(encoder.finish(pooled))
     labels = np.stack([batch.rows, batch.tracks, batch.people])[:, kept]
-    return Encoded(pooled, features, *torch.from_numpy(labels).to(encoder.device))
+    return Encoded(pooled, features, *sent(labels, encoder.device))
 
 
 def _pool(encoder: Encoder, pixels: torch.Tensor, groups: list[Ints]) -> torch.Tensor:
     if not groups:  # There are more processes than cameras in the batch.
         return torch.zeros(0, encoder.pooled_width, device=encoder.device, requires_grad=True)
-    with _normalising_by([len(group) for group in groups], encoder.backbone):
-        return encoder.pool(pixels[np.concatenate(groups)])
+    sizes, weights = [len(group) for group in groups], dict(encoder.backbone.named_parameters())
+    pixels = pixels[sent(np.concatenate(groups), pixels.device)]
+
+    def pool(pixels: torch.Tensor, *values: torch.Tensor) -> tuple[torch.Tensor]:
+        backbone = partial(functional_call, encoder.backbone, dict(zip(weights, values, strict=True)))
+        with _normalising_by(sizes, encoder.backbone):
+            return (encoder.pool(pixels, backbone),)
+
+    if not (encoder.training and torch.is_grad_enabled() and any(each.requires_grad for each in weights.values())):
+        return pool(pixels, *weights.values())[0]
+    return _RECORDERS.setdefault(encoder, Recorder()).run(pool, pixels, *weights.values(), variant=sizes)[0].clone()
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from torch import nn
 from crosscam.models.encoder import encoders_in
 from crosscam.models.hardware import fast_dtype
 from crosscam.recipes.options import OptimizerOptions
+from crosscam.training.cuda_graphs import Recorder
 from crosscam.training.method import Method
 
 _NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
@@ -51,21 +52,36 @@ class KernelMuon(torch.optim.Optimizer):
 
     def __init__(self, kernels: list[nn.Parameter], rate: float, momentum: float) -> None:
         super().__init__(kernels, {"lr": rate, "full_rate": rate, "momentum": momentum})
+        self._recorder = Recorder()
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         (group,) = self.param_groups
-        for kernel in group["params"]:
-            if kernel.grad is None:
-                continue
+        learning = [kernel for kernel in group["params"] if kernel.grad is not None]
+        if not learning:
+            return
+        for kernel in learning:
             if not self.state[kernel]:
                 self.state[kernel]["momentum"] = torch.zeros_like(kernel)
-            average = self.state[kernel]["momentum"].lerp_(kernel.grad, 1 - group["momentum"])
-            ahead = kernel.grad.lerp(average, group["momentum"]).permute(0, 2, 3, 1)  # As it lies in memory.
-            direction = orthogonalise(ahead.flatten(1)).reshape(ahead.shape).permute(0, 3, 1, 2)
-            norm = kernel.norm()
-            kernel.addcmul_(direction, norm, value=-group["lr"] / min(ahead.flatten(1).shape) ** 0.5)
-            kernel.mul_(norm / kernel.norm().clamp(min=1e-12))
+        kernels, gradients = [each.detach() for each in learning], [each.grad for each in learning]
+        averages = [self.state[each]["momentum"] for each in learning]
+        torch._foreach_lerp_(averages, gradients, 1 - group["momentum"])
+        ahead = torch._foreach_lerp(gradients, averages, group["momentum"])
+        rate = kernels[0].new_full((), group["lr"])
+        stepped = self._recorder.run(_stepped, rate, *kernels, *ahead, variant=list(map(id, learning)))
+        torch._foreach_copy_(kernels, list(stepped))
+
+
+def _stepped(rate: torch.Tensor, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
+    """The kernels after a step, given the kernels and then their momenta."""
+    stepped, count = [], len(tensors) // 2
+    for kernel, momentum in zip(tensors[:count], tensors[count:], strict=True):
+        laid = momentum.permute(0, 2, 3, 1)  # As it lies in memory.
+        direction = orthogonalise(laid.flatten(1)).reshape(laid.shape).permute(0, 3, 1, 2)
+        norm = kernel.norm()
+        moved = kernel.addcmul(direction, norm * rate, value=-(min(laid.flatten(1).shape) ** -0.5))
+        stepped.append(moved.mul_(norm / moved.norm().clamp(min=1e-12)))
+    return tuple(stepped)
 
 
 def orthogonalise(matrix: torch.Tensor) -> torch.Tensor:

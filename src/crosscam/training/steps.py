@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from crosscam.core.errors import DivergedError
+from crosscam.data.batches import Batch
 from crosscam.models.encoder import norm_layers
 from crosscam.models.hardware import fast_dtype
 from crosscam.models.processes import average, process_count
@@ -19,7 +20,7 @@ _PATIENCE = 20
 
 
 class Stepper:
-    """Takes the steps in `span`, from `first` on."""
+    """Takes the steps in `span`, in order, from `first` on."""
 
     def __init__(self, method: Method[Any], phase: Phase, span: range, first: int) -> None:
         self._method, self._phase, self._span = method, phase, span
@@ -27,6 +28,7 @@ class Stepper:
         self._device = method.encoder.device
         self._names: dict[torch.Tensor, str] = {each: name for name, each in method.named_parameters()}
         self._failures = 0
+        self._ahead: tuple[int, dict[str, Batch]] | None = None
         full, epochs = phase.optimizer.full_rate_epochs, int(len(span) / phase.steps_per_epoch)
         self._rate_share = full / epochs if 0 < full < epochs else 1.0
         self._optimizers = build_optimizers(method, phase.optimizer)
@@ -64,18 +66,19 @@ class Stepper:
     def _rng(self, *key: int) -> np.random.Generator:
         return np.random.default_rng([self._method.recipe.seed, *key])
 
+    def _load(self, step: int) -> tuple[int, dict[str, Batch]]:
+        rng, streams = self._rng(_AUGMENTING, step), self._phase.streams.items()
+        seed = int(rng.integers(2**63))
+        return seed, {name: stream.load(next(self._rows[name]), step, rng, self._device) for name, stream in streams}
+
     def take(self, step: int) -> dict[str, float]:
         """The loss terms, or nothing if the step was dropped because it was not finite."""
-        rng = self._rng(_AUGMENTING, step)
-        torch.manual_seed(int(rng.integers(2**63)))
+        seed, batches = self._ahead or self._load(step)
+        torch.manual_seed(seed)
         self._method.progress = (step - self._span.start + 0.5) / len(self._span)
         share = self._rate_share * self._phase.schedule(self._method.progress)
         for group in (group for optimizer in self._optimizers for group in optimizer.param_groups):
             group["lr"] = group["full_rate"] * share
-        batches = {
-            name: stream.load(next(self._rows[name]), step, rng, self._device)
-            for name, stream in self._phase.streams.items()
-        }
 
         terms = self._method.losses(batches)
         self._method.zero_grad()
@@ -86,7 +89,9 @@ class Stepper:
         for optimizer in self._optimizers:
             self._scaler.unscale_(optimizer)
         gradients = [each.grad for each in self._method.parameters() if each.grad is not None]
-        *values, gradient = torch.cat([stacked, torch.nn.utils.get_total_norm(gradients)[None]]).tolist()
+        checked = torch.cat([stacked, torch.nn.utils.get_total_norm(gradients)[None]])
+        self._ahead = self._load(step + 1)  # While a GPU is still at work on this step.
+        *values, gradient = checked.tolist()
         losses = dict(zip(terms, values, strict=True))
 
         if broken := [name for name, value in (losses | {"gradient": gradient}).items() if not np.isfinite(value)]:
