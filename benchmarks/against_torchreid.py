@@ -39,7 +39,7 @@ def torchreid_data(market, workers, **options):
         yield torchreid.data.ImageDataManager(root, "market1501", workers=workers, **options)
 
 
-def train_torchreid(market, done, rate=5e-4, triplets=True, batch=32, erase=False, last_stride=2):
+def train_torchreid(market, done, rate=1e-3, triplets=False, batch=32, erase=False, last_stride=2):
     """ResNet-18 at 128x64, on people labelled across cameras. `done` maps steps to the share of training."""
     import torchreid
     from torchreid.models.resnet import BasicBlock, ResNet

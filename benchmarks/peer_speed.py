@@ -23,9 +23,9 @@ from crosscam.sources import read_crops
 
 GPU = torch.cuda.is_available()
 DEVICE, BATCH = "cuda" if GPU else "cpu", 48
-WARM_UP, STEPS = (20, 100) if GPU else (2, 4)
+WARM_UP, STEPS = (10, 60) if GPU else (2, 4)
 #: Crops to embed with ResNet-50, and with the small network; and the peers' batch for that.
-MANY, MORE, EMBEDDING_BATCH = (12936, 12936, 128) if GPU else (1024, 4096, 32)
+MANY, MORE, EMBEDDING_BATCH = (6144, 6144, 128) if GPU else (1024, 4096, 32)
 
 
 def rate(work, crops, warm_up, repeats=1):
@@ -43,7 +43,8 @@ def rate(work, crops, warm_up, repeats=1):
 
 def peer_embedding(network, dataset, key, count, workers):
     """As both peers' evaluation loops do it."""
-    loader = DataLoader(dataset, EMBEDDING_BATCH, sampler=range(count), num_workers=workers, pin_memory=GPU)
+    options = {"num_workers": workers, "persistent_workers": workers > 0, "pin_memory": GPU}
+    loader = DataLoader(dataset, EMBEDDING_BATCH, sampler=range(count), **options)
     network.to(DEVICE).eval()
     with torch.no_grad():
         return rate(lambda: [network(batch[key].to(DEVICE)).cpu() for batch in loader], count, GPU)

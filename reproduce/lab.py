@@ -21,7 +21,7 @@ NORMS: dict[str, Norm] = {"BN": "batch", "CBN": "camera"}
 
 _SMALL = {"encoder.backbone": "resnet18.tv_in1k", "encoder.size": (128, 64), "encoder.dense_last_stage": False}
 #: Learned classifiers need many steps before they teach the backbone anything, however small the set.
-_SMALL_STEPS = {"supervised": 2000, "bot": 2000, "ecn": 600, "epcsl": 3000, "utal": 3000, "mt": 3000, "mtml": 6600}
+_SMALL_STEPS = {"supervised": 2000, "bot": 2000, "ecn": 1500, "epcsl": 3000, "utal": 3000, "mt": 3000, "mtml": 6600}
 _SMALL_CONTINUED_STEPS = 500
 
 

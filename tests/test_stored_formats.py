@@ -20,7 +20,7 @@ def stored(request, tmp_path, float32):
 
 
 def test_data_and_model_give_the_vectors_that_were_stored(stored, tmp_path):
-    crosscam.index(stored / "model", stored / "data", tmp_path / "anew")
+    crosscam.index(stored / "model", stored / "data", tmp_path / "anew", device="cpu")
     then, now = (pq.read_table(each / "crops").sort_by("content") for each in (stored / "index", tmp_path / "anew"))
     assert now.select(["camera", "track", "time"]) == then.select(["camera", "track", "time"])
     np.testing.assert_allclose(now["embedding"].to_pylist(), then["embedding"].to_pylist(), atol=5e-3)

@@ -20,7 +20,8 @@ def test_replayed_steps_learn_what_plain_steps_do(table, tiny, tmp_path, monkeyp
     monkeypatch.setattr(torch.backends.cudnn, "deterministic", True)
     replays, replay = [], torch.cuda.CUDAGraph.replay
     monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: replays.append(replay(graph)))
-    settings = tiny | {"steps": 12, "sampler.cameras": 0} | ({"method.rounds": 0} if recipe == "default" else {})
+    own = {"default": {"method.rounds": 0}, "ecn": {"method.frozen_stride": 2}}
+    settings = tiny | {"steps": 12, "sampler.cameras": 0} | own.get(recipe, {})
     source = table if recipe == "ecn" else None
 
     def weights(name):

@@ -24,7 +24,7 @@ def test_a_resumed_run_gives_the_same_bits(table, tiny, tmp_path, monkeypatch, c
     def train(name):
         own = {"default": {"method.rounds": 3}, "mtml": {"method.rounds": 3}, "ecn": {"method.width": 64}}
         settings, source = tiny | {"steps": 30} | own.get(recipe, {}), table if recipe == "ecn" else None
-        return crosscam.train(table, tmp_path / name, recipe=recipe, settings=settings, source=source)
+        return crosscam.train(table, tmp_path / name, recipe=recipe, settings=settings, source=source, device="cpu")
 
     train("whole")
     take = Stepper.take

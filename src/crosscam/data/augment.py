@@ -21,8 +21,6 @@ def augment(
     rows = np.arange(height) + rng.integers(-reach, reach + 1, (count, 1))
     columns = np.arange(width) + rng.integers(-reach, reach + 1, (count, 1))
     columns = np.where(rng.random((count, 1)) < options.flip, width - 1 - columns, columns)
-    if options.zoom:
-        rows, columns = (_zoomed(each, options.zoom * strength**0.5, rng) for each in (rows, columns))
     erased_rows, erased_columns = _erased(count, height, width, options.erase * strength, rng)
 
     def grid(down: Ints | Bools, across: Ints | Bools) -> tuple[torch.Tensor, torch.Tensor]:
@@ -33,12 +31,6 @@ def augment(
     blank = outside | torch.logical_and(*grid(erased_rows, erased_columns))
     palette = torch.cat([pixels.reshape(-1, 3), sent(np.array([NEUTRAL], np.uint8), pixels.device)])
     return palette.index_select(0, sources.masked_fill_(blank, len(palette) - 1).flatten()).view(pixels.shape)
-
-
-def _zoomed(sources: Ints, most: float, rng: np.random.Generator) -> Ints:
-    """Each crop is stretched or shrunk about its middle, as a looser or tighter box would show it."""
-    middle = (sources.shape[1] - 1) / 2
-    return np.rint(middle + (sources - middle) * np.exp(rng.uniform(-most, most, (len(sources), 1)))).astype(np.int64)
 
 
 def _restyled(pixels: torch.Tensor, chance: float, rng: np.random.Generator) -> torch.Tensor:

@@ -19,7 +19,7 @@ from crosscam.core.progress import progress
 
 _DECODED_AT_ONCE = 512
 # Python's lock limits what further threads add, and two threads lose more to it than they gain.
-_DECODING_THREADS = 4
+_DECODING_THREADS = 8
 
 
 def sent(values: NDArray[Any] | torch.Tensor, device: torch.device) -> torch.Tensor:

@@ -25,7 +25,7 @@ Scope = Literal["camera", "dataset", "stored"]
 _CPU_BATCH_PIXELS = 32 * 128 * 64
 _GPU_BATCH_PIXELS = 256 * 256 * 128
 _LEAST_BATCH = 16  # With fewer crops, reading a large network's weights costs more than the cache saves.
-_DECODED_BATCHES = 8
+_DECODED_BATCHES = 4
 
 
 def trained_scope(encoder: Network) -> Scope:
@@ -68,10 +68,13 @@ def features(network: Network, pixels: PixelSource, rows: Ints, mirror: bool = F
     size = max(
         _LEAST_BATCH, (_CPU_BATCH_PIXELS if network.device.type == "cpu" else _GPU_BATCH_PIXELS) // (height * width)
     )
+    pending: list[torch.Tensor] = []
     for start in range(0, len(rows), size * _DECODED_BATCHES):
-        chunk = rows[start : start + size * _DECODED_BATCHES]
-        batches = sent(pixels.read(chunk), network.device).split(size)
-        yield torch.cat([forward_mirrored(network, batch, mirror) for batch in batches])
+        decoded = pixels.read(rows[start : start + size * _DECODED_BATCHES])  # While a GPU works on the last ones.
+        yield from pending
+        batches = sent(decoded, network.device).split(size)
+        pending = [torch.cat([forward_mirrored(network, batch, mirror) for batch in batches])]
+    yield from pending
 
 
 def embed_rows(

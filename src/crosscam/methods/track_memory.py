@@ -30,7 +30,7 @@ class TrackMemoryOptions(MethodOptions):
     #: The weight of the loss towards linked tracks, against that inside a camera.
     partner_weight: NonNegativeFloat = 2.0
     #: How many times tracks are regrouped; 0 for no association.
-    rounds: NonNegativeInt = 20
+    rounds: NonNegativeInt = 12
     #: How probable a link must be, at the start of training and at its end. Early ones are few and teach
     #: much, so doubtful ones are let in. Later they would only be learned by heart.
     link_chances: tuple[Share, Share] = (0.05, 0.5)

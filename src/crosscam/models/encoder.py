@@ -12,6 +12,8 @@ from crosscam.recipes.options import EncoderOptions
 
 BatchNorm = nn.BatchNorm1d | nn.BatchNorm2d
 
+_LEAST_ACTIVATION = 1e-4  # A root has no finite gradient at zero.
+
 
 def norm_layers(module: nn.Module) -> dict[str, BatchNorm]:
     return {name: layer for name, layer in module.named_modules() if isinstance(layer, BatchNorm)}
@@ -73,6 +75,11 @@ class Encoder(Network):
         images = rows.div_(self.pixel_deviation.repeat(columns)).view(pixels.shape).permute(0, 3, 1, 2)
         with torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32, cache_enabled=False):
             maps = (self.backbone if backbone is None else backbone)(images)[0].float()
+        if (power := self.options.power) == 1:
+            return self._stripe_means(maps)
+        return self._stripe_means(maps.clamp(min=_LEAST_ACTIVATION).pow(power)).pow(1 / power)
+
+    def _stripe_means(self, maps: torch.Tensor) -> torch.Tensor:
         return functional.adaptive_avg_pool1d(maps.mean(3), self.options.stripes).flatten(1)
 
     def finish(self, pooled: torch.Tensor) -> torch.Tensor:

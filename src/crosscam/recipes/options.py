@@ -34,6 +34,8 @@ class EncoderOptions(Options):
     #: Whether the last stage keeps the resolution of the one before, as in "last stride 1".
     dense_last_stage: bool = False
     stripes: PositiveInt = 1
+    #: Pooling takes a generalised mean of this power. Above 1, a small but telling detail counts for more.
+    power: Annotated[float, Field(ge=1, le=8)] = 1
     #: The width of a learned projection after pooling; 0 for none.
     width: NonNegativeInt = 0
     #: Whether a norm layer comes last.
@@ -55,8 +57,6 @@ class AugmentOptions(Options):
     flip: Share = 0.5
     #: The largest shift, as a share of the crop's width.
     shift: Share = 0.08
-    #: The largest stretch of each side, as a share of its length.
-    zoom: Share = 0
     erase: Share = 0
     #: The chance of other colours and less detail, as another camera might give.
     restyle: Share = 0

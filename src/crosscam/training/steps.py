@@ -81,14 +81,15 @@ class Stepper:
             group["lr"] = group["full_rate"] * share
 
         terms = self._method.losses(batches)
-        self._method.zero_grad()
+        for parameter in self._names:
+            parameter.grad = None
         stacked = torch.stack(list(terms.values()))
         self._scaler.scale(stacked.sum()).backward()
         if process_count() > 1:
             self._average()
         for optimizer in self._optimizers:
             self._scaler.unscale_(optimizer)
-        gradients = [each.grad for each in self._method.parameters() if each.grad is not None]
+        gradients = [each.grad for each in self._names if each.grad is not None]
         checked = torch.cat([stacked, torch.nn.utils.get_total_norm(gradients)[None]])
         self._ahead = self._load(step + 1)  # While a GPU is still at work on this step.
         *values, gradient = checked.tolist()

@@ -13,7 +13,7 @@ from crosscam.models.encoder import Encoder
 from crosscam.models.folder import HEADS, load_model, serialise
 from crosscam.training.method import Method
 
-_SHAPE = ("backbone", "size", "stride", "dense_last_stage", "stripes", "width", "neck")
+_SHAPE = ("backbone", "size", "stride", "dense_last_stage", "stripes", "power", "width", "neck")
 
 
 @dataclass(frozen=True)

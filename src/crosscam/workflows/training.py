@@ -14,7 +14,7 @@ import torch
 
 from crosscam.core.crops import Crops
 from crosscam.core.errors import InputError
-from crosscam.core.files import StrPath, owning, read_manifest, write_json
+from crosscam.core.files import StrPath, owning, read_manifest, refusing_damage, write_json
 from crosscam.core.progress import log
 from crosscam.data.batches import TrainingCrops
 from crosscam.data.pixels import decoded
@@ -174,6 +174,8 @@ def _earlier_steps(folder: Path, request: dict[str, Any]) -> int | None:
             raise OtherRunError(f"{folder} already holds a MODEL. Choose another --out.")
         return None
     earlier = read_manifest(folder / RUN, "MODEL", FORMAT)
+    with refusing_damage(folder):  # Options that are newer than the run get the values that it ran with.
+        earlier["recipe"] = Recipe.model_validate(earlier["recipe"]).model_dump(mode="json")
     if changed := _differences({key: earlier.get(key) for key in request}, request):
         raise OtherRunError(
             f"{folder} was trained with other {', '.join(changed)}. Choose another --out, or delete that folder."
