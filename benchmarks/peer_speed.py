@@ -2,7 +2,7 @@
 
 usage: python benchmarks/peer_speed.py MARKET
 
-Both peers must be importable. Run it on an idle machine. Weights are random, which costs the same time.
+Both peers must be importable. Run it on an idle machine. The peers' weights are random, which costs the same time.
 """
 
 import collections
@@ -24,8 +24,9 @@ from crosscam.sources import read_crops
 GPU = torch.cuda.is_available()
 DEVICE, BATCH = "cuda" if GPU else "cpu", 48
 WARM_UP, STEPS = (10, 60) if GPU else (2, 4)
-#: Crops to embed with ResNet-50, and with the small network; and the peers' batch for that.
-MANY, MORE, EMBEDDING_BATCH = (6144, 6144, 128) if GPU else (1024, 4096, 32)
+#: Crops that a peer embeds with ResNet-50, and with its small network; and its batch for that.
+MANY, MORE, EMBEDDING_BATCH = (6144, 6144, 128) if GPU else (768, 2048, 32)
+CAMERA = 6144 if GPU else 2156  # The latter is the mean of Market's training split.
 
 
 def rate(work, crops, warm_up, repeats=1):
@@ -112,7 +113,9 @@ def crosscam_speed(market, _):
     from crosscam.training.steps import Stepper
 
     crops, device = training_crops(market), choose_device()
-    large, small = (load_recipe(name, {"encoder.weights": "random", "encoder.width": 0}) for name in ("mt", "default"))
+    large, small = (load_recipe(name, {"encoder.width": 0}) for name in ("mt", "default"))
+
+    light = small.encoder.model_copy(update={"size": (128, 64), "mirror": False})
 
     def training(norm, pixels):
         encoder = Encoder(large.encoder.model_copy(update={"norm": norm}))
@@ -121,13 +124,14 @@ def crosscam_speed(market, _):
             steps = itertools.count()
             return rate(lambda: stepper.take(next(steps)), BATCH, WARM_UP, STEPS)
 
-    def embedding(options, count):
+    def embedding(options, count=CAMERA):
+        """One camera's crops, with the cost of preparing the network for that camera."""
         encoder, pixels = Encoder(options).to(device).eval(), PictureFiles(crops.paths, options.size)
         return rate(lambda: embed(encoder, pixels, np.zeros(count, int), [stored_statistics(encoder)]), count, GPU)
 
     with decoded(crops.paths, large.encoder.size) as pixels:
         plain, by_camera = training("batch", pixels), training("camera", pixels)
-    return plain, embedding(large.encoder, MANY), embedding(small.encoder, MORE), by_camera
+    return plain, embedding(large.encoder), embedding(small.encoder), by_camera, embedding(light)
 
 
 def training_crops(market):
@@ -137,7 +141,8 @@ def training_crops(market):
 
 def main(market):
     """Each runs in a process of its own. Tuned peers get crosscam's allocator, and loaders that suit the device."""
-    print("ResNet-50 at 256x128: training, embedding; embedding with the small network; training under camera norm")
+    print("ResNet-50 at 256x128: training, embedding. Embedding with OSNet x0.25, or crosscam's default model.")
+    print("crosscam alone: training ResNet-50 under camera norm; embedding by default at 128x64, without the mirror.")
     tuned = os.cpu_count() - 2 if GPU else 0
     for name, tool, workers, environment in (
         ("torchreid, as shipped", "torchreid", 4, {}),

@@ -5,6 +5,7 @@ usage: python benchmarks/scale.py index MODEL FOLDER TRACKS CROPS_PER_TRACK DAYS
        python benchmarks/scale.py report FOLDER                                      also times it in Chromium
        python benchmarks/scale.py search FOLDER PICTURE
        python benchmarks/scale.py rerank QUERIES GALLERY WIDTH
+       python benchmarks/scale.py train DATA COPIES                                  with each track repeated as new ones
 """
 
 import resource
@@ -113,5 +114,31 @@ def rerank(queries, gallery, width):
             pass
 
 
+def train(data, copies):
+    """Steps, then one regrouping. Copies share their pictures, which a step's cost does not depend on."""
+    from crosscam.data.batches import TrainingCrops
+    from crosscam.data.pixels import decoded
+    from crosscam.methods import find_method
+    from crosscam.models.encoder import Encoder
+    from crosscam.models.hardware import choose_device
+    from crosscam.recipes import load_recipe
+    from crosscam.training.steps import Stepper
+    from crosscam.workflows.training_sets import read_training_crops
+
+    crops, recipe = read_training_crops(data, "track").anonymous(), load_recipe("default")
+    parts = [crops.with_column("track", (crops.tracks * int(copies) + at).astype(str)) for at in range(int(copies))]
+    crops, device = Crops(pa.concat_tables(part.table for part in parts)), choose_device()
+    with decoded(crops.paths, recipe.encoder.size, Path()) as pixels:
+        method = find_method(recipe)(Encoder(recipe.encoder), TrainingCrops.of(crops, pixels), recipe).to(device)
+        method.prepare()
+        with Stepper(method, method.phases()[0], range(999), 0) as stepper:
+            stepper.take(0)
+            with timed(f"20 steps on {len(crops)} crops"):
+                for step in range(1, 21):
+                    stepper.take(step)
+        with timed("regrouping"):
+            method.before_round(0.5)
+
+
 if __name__ == "__main__":
-    {each.__name__: each for each in (index, link, report, search, rerank)}[sys.argv[1]](*sys.argv[2:])
+    {each.__name__: each for each in (index, link, report, search, rerank, train)}[sys.argv[1]](*sys.argv[2:])

@@ -12,6 +12,7 @@ from crosscam.losses import (
     partner_contrast,
     smoothed_cross_entropy,
     soft_targets,
+    sparing_likest,
 )
 from crosscam.models.heads import Classifiers
 
@@ -103,3 +104,9 @@ def test_soft_targets_cover_the_nearest_tracks_of_the_own_camera():
     weights = torch.exp(-torch.tensor([0, 1, math.inf, math.inf, 1.6]) / (2.6 / 3))
     expected = torch.stack([weights / weights.sum(), torch.eye(5)[2]])
     torch.testing.assert_close(soft_targets(cosines, own_camera, 3), expected)
+
+
+def test_only_the_likest_strangers_are_spared():
+    logits, same = torch.tensor([[9.0, 1, 5, 3, 4]]), torch.tensor([[True, True, False, False, False]])
+    for count, weights in ((0, [1, 1, 1, 1, 1]), (2, [1, 1, 0, 1, 0]), (7, [1, 1, 0, 0, 0])):
+        assert (sparing_likest(logits, same, count).exp() / logits.exp()).tolist() == [weights]

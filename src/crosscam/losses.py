@@ -3,6 +3,8 @@
 import torch
 from torch.nn import functional
 
+_ABSENT = -1e4  # A finite logit keeps the gradient finite where a row has nothing to sum.
+
 
 def multi_task(log_probabilities: torch.Tensor, tracks: torch.Tensor) -> torch.Tensor:
     """MTML, Eqs. 1 and 2: each crop's cross-entropy under its own camera's classifier, over the batch size.
@@ -39,6 +41,12 @@ def partner_contrast(logits: torch.Tensor, same: torch.Tensor, partners: torch.T
     """
     against = functional.softplus(_log_sum_exp(logits, ~same)[:, None] - logits)
     return (against * partners).sum(1) / partners.sum(1).clamp(min=1)
+
+
+def sparing_likest(logits: torch.Tensor, same: torch.Tensor, count: int) -> torch.Tensor:
+    """The logits, with each crop's `count` highest outside its group struck out. Both are (crops, tracks)."""
+    likest = logits.detach().masked_fill(same, _ABSENT).topk(min(count, logits.shape[1])).indices
+    return logits.masked_fill(torch.zeros_like(same).scatter_(1, likest, True) & ~same, _ABSENT)
 
 
 def smoothed_cross_entropy(
@@ -87,5 +95,4 @@ def soft_targets(cosines: torch.Tensor, own_camera: torch.Tensor, neighbours: in
 
 
 def _log_sum_exp(logits: torch.Tensor, among: torch.Tensor) -> torch.Tensor:
-    # A finite filler keeps the gradient finite where a row has nothing to sum.
-    return logits.masked_fill(~among, -1e4).logsumexp(1)
+    return logits.masked_fill(~among, _ABSENT).logsumexp(1)

@@ -181,6 +181,7 @@ def test_other_footage_under_an_old_name_does_not_replace_the_old(clips, write_v
 
 
 def test_detection_writes_mot_tracks(clips, monkeypatch):
+    pytest.importorskip("trackers", reason="needs the extra 'detect'")
     from crosscam.inference.detection import Detector
 
     def detect(self, frames):

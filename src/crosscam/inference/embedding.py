@@ -6,10 +6,11 @@ from typing import Literal
 import numpy as np
 import torch
 
-from crosscam.core.arrays import Floats, Ints, members
+from crosscam.core.arrays import Floats, Ints, members, spread
 from crosscam.core.progress import progress
 from crosscam.data.pixels import PixelSource, sent
 from crosscam.inference.folding import fold
+from crosscam.inference.integers import quantised
 from crosscam.inference.statistics import (
     CALIBRATION_CROPS,
     Statistics,
@@ -17,6 +18,7 @@ from crosscam.inference.statistics import (
     stored_statistics,
 )
 from crosscam.models.encoder import Network
+from crosscam.models.hardware import has_fast_integers
 
 #: Each camera's own statistics, those of all the given crops (AdaBN), or those kept from training.
 Scope = Literal["camera", "dataset", "stored"]
@@ -26,6 +28,8 @@ _CPU_BATCH_PIXELS = 32 * 128 * 64
 _GPU_BATCH_PIXELS = 256 * 256 * 128
 _LEAST_BATCH = 16  # With fewer crops, reading a large network's weights costs more than the cache saves.
 _DECODED_BATCHES = 4
+# Fewer crops do not repay the fitting of integer ranges, which looks at so many.
+_LEAST_QUANTISED_CROPS, _RANGE_CROPS = 256, 16
 
 
 def trained_scope(encoder: Network) -> Scope:
@@ -68,6 +72,8 @@ def features(network: Network, pixels: PixelSource, rows: Ints, mirror: bool = F
     size = max(
         _LEAST_BATCH, (_CPU_BATCH_PIXELS if network.device.type == "cpu" else _GPU_BATCH_PIXELS) // (height * width)
     )
+    if len(rows) >= _LEAST_QUANTISED_CROPS and has_fast_integers(network.device):
+        network = quantised(network, pixels.read(rows[spread(len(rows), _RANGE_CROPS)]))
     pending: list[torch.Tensor] = []
     for start in range(0, len(rows), size * _DECODED_BATCHES):
         decoded = pixels.read(rows[start : start + size * _DECODED_BATCHES])  # While a GPU works on the last ones.

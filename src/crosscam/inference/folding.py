@@ -15,6 +15,14 @@ class _Tracer(fx.Tracer):
         return isinstance(m, nn.Conv2d | nn.BatchNorm2d) or super().is_leaf_module(m, module_qualified_name)
 
 
+def trace(backbone: nn.Module) -> fx.Graph | None:
+    """None for a network that branches on its input."""
+    try:
+        return _Tracer().trace(backbone)
+    except (fx.proxy.TraceError, TypeError):
+        return None
+
+
 def fold(encoder: Network, statistics: Statistics) -> Network:
     """A frozen copy that gives the encoder's outputs under these statistics, in fewer passes over memory."""
     folded = copy.deepcopy(encoder).eval().requires_grad_(False)
@@ -38,9 +46,7 @@ def _fold_norms(backbone: nn.Module) -> None:
 
 def _foldable(backbone: nn.Module) -> list[tuple[str, str]]:
     """Each convolution whose output goes to one norm layer and nowhere else, with that layer."""
-    try:
-        graph = _Tracer().trace(backbone)
-    except (fx.proxy.TraceError, TypeError):  # A network that branches on its input runs unfolded.
+    if (graph := trace(backbone)) is None:
         return []
     layers = {node: backbone.get_submodule(node.target) for node in graph.nodes if node.op == "call_module"}
     return [

@@ -63,6 +63,8 @@ class Supervised(Method[SupervisedOptions]):
 
     def after_step(self) -> None:
         """Centres move by the rule of Wen et al. (2016)."""
+        if not self.options.centre_weight:
+            return
         people, offsets = self._seen
         same = (people[:, None] == people).float()
         self.centres[people] += self.options.centre_rate * (same @ offsets) / (1 + same.sum(1, keepdim=True))

@@ -27,13 +27,24 @@ def choose_device(name: str | None = None) -> torch.device:
 
 def fast_dtype(device: torch.device) -> torch.dtype:
     """Emulated bfloat16 is slower than float32, so only native support counts."""
-    if os.environ.get("CROSSCAM_FLOAT32") == "1":
+    if _float32_only():
         return torch.float32
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
     if device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"):
         return torch.bfloat16
     return torch.float32
+
+
+def has_fast_integers(device: torch.device) -> bool:
+    """Without VNNI, products of bytes are slow, and can overflow."""
+    if _float32_only() or device.type != "cpu":
+        return False
+    return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_vnni", "avx_vnni"))
+
+
+def _float32_only() -> bool:
+    return os.environ.get("CROSSCAM_FLOAT32") == "1"
 
 
 @cache

@@ -30,6 +30,7 @@ def fit(
     `on_links` is given the step and the pairs of tracks of each round that finds some. Returns the
     records of `metrics.jsonl`.
     """
+    method.plan(steps)
     if resumed := from_lead(lambda: load_checkpoint(folder / CHECKPOINT) if (folder / CHECKPOINT).exists() else None):
         method.load_state_dict(resumed.method)
         log.info("Resuming from step %d of %d.", resumed.step, steps)
@@ -41,16 +42,20 @@ def fit(
     saved_at, leads = time.monotonic(), process_number() == 0
 
     with progress("Training", steps, resumed.step) as advance:
-        for phase, span in zip(phases, spans(phases, steps), strict=True):
+        for number, (phase, span) in enumerate(zip(phases, spans(phases, steps), strict=True)):
             remaining = range(max(span.start, resumed.step), span.stop)
             if not remaining:
                 continue
+            if remaining.start == span.start:
+                method.before_phase(number)
+                copy_from_lead(method.state_dict().values())
             rounds, epoch = round_starts(phase, span), phase.steps_per_epoch
             with Stepper(method, phase, span, remaining.start) as stepper:
                 if remaining.start > span.start:
                     stepper.restore(resumed)
                 for step in remaining:
                     if step in rounds:
+                        method.progress = (step - span.start) / len(span)
                         links = method.before_round(step / steps)
                         copy_from_lead(method.state_dict().values())  # Machines may round differently.
                         if links is not None and on_links and leads:

@@ -99,6 +99,9 @@ class Method(nn.Module, ABC, Generic[OptionsT]):
     def losses(self, batches: Mapping[str, Batch]) -> dict[str, torch.Tensor]:
         """Named terms, already weighted. The loop minimises their sum."""
 
+    def plan(self, steps: int) -> None:
+        """Learn the run's length, on which `phases` and the shape of the state may depend."""
+
     def prepare(self) -> None:
         """Call `before_training`, once."""
         if not self._prepared:
@@ -107,6 +110,9 @@ class Method(nn.Module, ABC, Generic[OptionsT]):
 
     def before_training(self) -> None:
         """Set up costly state. A resumed run gets that state from its checkpoint instead."""
+
+    def before_phase(self, number: int) -> None:
+        """Called as each phase starts, counting from 0."""
 
     def before_round(self, progress: float) -> Ints | None:
         """Associate tracks, with this share of training done. Any (pairs, 2) of tracks returned are saved."""

@@ -54,6 +54,7 @@ def steps_for_seconds(method: Method[Any], seconds: float, reserved_crops: int =
                 break
     before = time.monotonic()
     if rounds := sum(phase.rounds for phase in phases):
+        method.progress = 0.5
         method.before_round(0.5)
     associating = rounds * (time.monotonic() - before)
     method.load_state_dict(state)

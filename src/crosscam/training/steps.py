@@ -69,7 +69,8 @@ class Stepper:
     def _load(self, step: int) -> tuple[int, dict[str, Batch]]:
         rng, streams = self._rng(_AUGMENTING, step), self._phase.streams.items()
         seed = int(rng.integers(2**63))
-        return seed, {name: stream.load(next(self._rows[name]), step, rng, self._device) for name, stream in streams}
+        done = step - self._span.start
+        return seed, {name: stream.load(next(self._rows[name]), done, rng, self._device) for name, stream in streams}
 
     def take(self, step: int) -> dict[str, float]:
         """The loss terms, or nothing if the step was dropped because it was not finite."""

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +14,7 @@ from PIL import Image
 from crosscam.core.arrays import Floats, renumber, spread
 from crosscam.core.errors import InputError, needing_extra
 from crosscam.core.files import StrPath, replacing
+from crosscam.core.links import TrackKey
 from crosscam.inference.consumers import CONSUMERS, ConsumerName, Facts
 from crosscam.inference.statistics import load_statistics, stored_statistics, typical_statistics
 from crosscam.models.folder import load_model
@@ -74,13 +75,16 @@ def export(
     own = [load_statistics(held.folder / statistics_file(camera)) for camera in cameras] if held else []
     whole = typical_statistics(own) if own else stored_statistics(network)
 
+    tracks, linked = (held.crops().track_keys, held.links().identities()) if held else ([], {})
     files = []
     with ExitStack() as written:  # Nothing takes its place until every graph has passed its check.
         for number, (camera, statistics) in enumerate(
             zip(cameras, own, strict=True) if per_camera else [(None, whole)]
         ):
             graph = Graph(network, statistics, CONSUMERS[consumer])
-            threshold, kept = _fit_threshold(held, camera, graph, network.options.size) if held else (None, None)
+            keys = [key for key in tracks if camera in (None, key[0])]
+            pictures = held.thumbnails({keys[at] for at in spread(len(keys), _FITTED_TRACKS)}) if held else {}
+            threshold, kept = _fit_threshold(pictures, linked, graph, network.options.size)
             stem = f"crosscam_{consumer}" + ("" if camera is None else f"_{number + 1}_{_plain_name(camera)}")
             path, configuration = Path(out) / f"{stem}.onnx", Path(out) / (stem + CONSUMERS[consumer].suffix)
             text = CONSUMERS[consumer].configure(
@@ -97,14 +101,14 @@ def _plain_name(camera: str) -> str:
 
 
 def _fit_threshold(
-    held: Index, camera: str | None, embed: Callable[[torch.Tensor], Floats], size: tuple[int, int]
+    pictures: Mapping[TrackKey, list[bytes]],
+    linked: Mapping[TrackKey, int],
+    embed: Callable[[torch.Tensor], Floats],
+    size: tuple[int, int],
 ) -> tuple[float | None, float | None]:
     """From the INDEX's thumbnails, through the exported graph, whose statistics may not be the INDEX's own."""
-    keys = [key for key in held.crops().track_keys if camera in (None, key[0])]
-    pictures = held.thumbnails({keys[at] for at in spread(len(keys), _FITTED_TRACKS)})
     if not pictures:
         return None, None
-    linked = held.links().identities()
     labels = np.array(
         [(key[0], at, linked.get(key, -1 - at)) for at, key in enumerate(pictures) for _ in pictures[key]]
     )

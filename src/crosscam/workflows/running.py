@@ -3,6 +3,7 @@
 import shutil
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from crosscam.core.errors import InputError
 from crosscam.core.files import StrPath, read_manifest, write_json
 from crosscam.core.links import TrackKey
 from crosscam.core.progress import log
+from crosscam.methods import find_method
 from crosscam.models import folder as model_folder
 from crosscam.models.folder import load_model
 from crosscam.models.hardware import choose_device
@@ -152,12 +154,13 @@ def _train(
         recipe = load_recipe(name, tracks=len(chosen.first_rows))
     else:
         chosen, recipe, minutes = crops, load_recipe(name, {"steps": 0}), None
+    train = partial(train_on, chosen, site.next_model, find_method(recipe), recipe, minutes, device)
     try:
-        training = train_on(chosen, site.next_model, recipe, minutes, device, time.monotonic())
+        training = train(time.monotonic())
     except OtherRunError:
         log.info("The data or settings have changed since training was interrupted, so it starts again.")
         shutil.rmtree(site.next_model)
-        training = train_on(chosen, site.next_model, recipe, minutes, device, time.monotonic())
+        training = train(time.monotonic())
     retired = site.root / ".retired-model"
     shutil.rmtree(retired, ignore_errors=True)
     if site.model.exists():

@@ -88,17 +88,19 @@ def train(
         raise InputError("--replay keeps alive what an earlier model learned. Name that model with --from.")
     parent = None if from_model is None else Parent.load(from_model)
     resolve = partial(load_recipe, recipe, parent.settings(asked) if parent else asked)
-    crops = read_training_crops(data, find_method(resolve()).learns_from)
+    kind = find_method(resolve())
+    crops = read_training_crops(data, kind.learns_from)
     resolved = resolve(len(crops.first_rows))
     if minutes is not None and (epochs is not None or resolved.steps is not None):
         raise InputError("--minutes sets the length of training, so leave out --epochs and steps.")
     chosen = join_processes(choose_device(device))
-    return train_on(crops, Path(out), resolved, minutes, chosen, started, source, parent, replay)
+    return train_on(crops, Path(out), kind, resolved, minutes, chosen, started, source, parent, replay)
 
 
 def train_on(
     crops: Crops,
     folder: Path,
+    kind: type[Method[Any]],
     recipe: Recipe,
     minutes: float | None,
     device: torch.device,
@@ -109,7 +111,6 @@ def train_on(
 ) -> Training:
     if minutes is not None and not 0 < minutes < math.inf:
         raise InputError(f"--minutes is {minutes}. Give a number above 0.")
-    kind = find_method(recipe)
     recipe = recipe.model_copy(update={"method": kind.read_options(recipe).model_dump()})
     sets = choose_sets(crops, kind, recipe, source, replay)
     request = {"recipe": recipe.model_dump(mode="json"), "minutes": minutes, "data": " ".join(sets.fingerprints)}

@@ -1,0 +1,50 @@
+import pytest
+import torch
+
+import crosscam
+from crosscam.methods import track_memory
+from crosscam.models.folder import load_model
+from crosscam.training.steps import Stepper
+
+
+@pytest.fixture
+def in_laps(table, model, tiny_recipe, monkeypatch):
+    """Three laps of 12 steps, from a model's weights."""
+    monkeypatch.setattr(track_memory, "_LEAST_LAP_STEPS", 12)
+    settings = {"steps": 36, "method.lap_epochs": 1}
+    return lambda out: crosscam.train(table, out, recipe=tiny_recipe, settings=settings, from_model=model, device="cpu")
+
+
+def stem(encoder):
+    return next(encoder.parameters()).detach().clone()
+
+
+def test_laps_start_alike_and_the_model_is_their_mean(in_laps, model, tmp_path, monkeypatch):
+    before, after, take = {}, {}, Stepper.take
+
+    def watched(stepper, step):
+        before[step], losses = stem(stepper._method.encoder), take(stepper, step)
+        after[step] = stem(stepper._method.encoder)
+        return losses
+
+    monkeypatch.setattr(Stepper, "take", watched)
+    first, last = (stem(load_model(each, torch.device("cpu")).encoder) for each in (model, in_laps(tmp_path).model))
+    assert all(torch.equal(before[step], first) for step in (0, 12, 24))
+    assert not torch.equal(after[11], after[23])
+    torch.testing.assert_close(last, (after[11] + after[23] + after[35]) / 3)
+
+
+@pytest.mark.parametrize("stop", [12, 20, 24])
+def test_laps_resume_to_the_same_bits(in_laps, tmp_path, monkeypatch, snapshot, stop):
+    take = Stepper.take
+
+    def interrupted(stepper, step):
+        if step == stop:
+            raise KeyboardInterrupt
+        return take(stepper, step)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Stepper, "take", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            in_laps(tmp_path / "resumed")
+    assert snapshot(in_laps(tmp_path / "resumed").model) == snapshot(in_laps(tmp_path / "whole").model)
