@@ -104,8 +104,7 @@ def crosscam_speed(market, _):
     """`train` decodes each picture once, before its first step, so that is not in its rate."""
     from crosscam.data.batches import TrainingCrops
     from crosscam.data.pixels import PictureFiles, decoded
-    from crosscam.inference.embedding import embed
-    from crosscam.inference.statistics import stored_statistics
+    from crosscam.inference.embedding import calibrate, embed
     from crosscam.methods import find_method
     from crosscam.models.encoder import Encoder
     from crosscam.models.hardware import choose_device
@@ -125,9 +124,10 @@ def crosscam_speed(market, _):
             return rate(lambda: stepper.take(next(steps)), BATCH, WARM_UP, STEPS)
 
     def embedding(options, count=CAMERA):
-        """One camera's crops, with the cost of preparing the network for that camera."""
+        """One camera's crops, with the cost of fitting any integer ranges."""
         encoder, pixels = Encoder(options).to(device).eval(), PictureFiles(crops.paths, options.size)
-        return rate(lambda: embed(encoder, pixels, np.zeros(count, int), [stored_statistics(encoder)]), count, GPU)
+        given = (encoder, pixels, np.zeros(count, int))
+        return rate(lambda: embed(*given, calibrate(*given, crops.tracks[:count], "stored")), count, GPU)
 
     with decoded(crops.paths, large.encoder.size) as pixels:
         plain, by_camera = training("batch", pixels), training("camera", pixels)

@@ -5,7 +5,7 @@ usage: python benchmarks/scale.py index MODEL FOLDER TRACKS CROPS_PER_TRACK DAYS
        python benchmarks/scale.py report FOLDER                                      also times it in Chromium
        python benchmarks/scale.py search FOLDER PICTURE
        python benchmarks/scale.py rerank QUERIES GALLERY WIDTH
-       python benchmarks/scale.py train DATA COPIES                                  with each track repeated as new ones
+       python benchmarks/scale.py train DATA COPIES                                  repeats each track as new ones
 """
 
 import resource

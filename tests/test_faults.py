@@ -42,7 +42,8 @@ for line in sys.stdin:
 
 @pytest.fixture(scope="module")
 def call():
-    with subprocess.Popen([sys.executable, "-c", FORKER], stdin=-1, stdout=-1, text=True, bufsize=1) as forker:
+    command, on_cpu = [sys.executable, "-c", FORKER], os.environ | {"CUDA_VISIBLE_DEVICES": ""}  # For the same bits.
+    with subprocess.Popen(command, stdin=-1, stdout=-1, text=True, bufsize=1, env=on_cpu) as forker:
 
         def run(arguments, kill_after=None, largest_file=-1):
             print(largest_file, *arguments, sep="\t", file=forker.stdin)

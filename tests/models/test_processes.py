@@ -25,6 +25,7 @@ def torchrun(*arguments, cases=None):
     command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--local-addr=127.0.0.1"]
     command += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
     environment = os.environ | {"CASES": json.dumps(cases), "CROSSCAM_FLOAT32": "1", "OMP_NUM_THREADS": "1"}
+    environment["CUDA_VISIBLE_DEVICES"] = ""  # Each process would want a GPU of its own.
     return subprocess.run([*command, *map(str, arguments)], env=environment, capture_output=True, text=True)
 
 

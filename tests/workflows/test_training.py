@@ -168,7 +168,7 @@ def test_a_truncated_picture_is_named(table, tiny_recipe, tmp_path, cli):
     ("name", "damage", "message"),
     [
         ("weights.safetensors", lambda content: content[:-1] + b"?", "damaged"),
-        ("model.json", lambda content: content.replace(b'"format": 1', b'"format": 2'), "Upgrade crosscam"),
+        ("model.json", lambda content: content.replace(b'"format": ', b'"format": 9'), "Upgrade crosscam"),
     ],
 )
 def test_a_damaged_or_newer_model_is_refused(table, model, tmp_path, name, damage, message):

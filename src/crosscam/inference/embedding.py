@@ -10,7 +10,7 @@ from crosscam.core.arrays import Floats, Ints, members, spread
 from crosscam.core.progress import progress
 from crosscam.data.pixels import PixelSource, sent
 from crosscam.inference.folding import fold
-from crosscam.inference.integers import quantised
+from crosscam.inference.integers import fit_ranges, quantised
 from crosscam.inference.statistics import (
     CALIBRATION_CROPS,
     Statistics,
@@ -28,8 +28,9 @@ _CPU_BATCH_PIXELS = 32 * 128 * 64
 _GPU_BATCH_PIXELS = 256 * 256 * 128
 _LEAST_BATCH = 16  # With fewer crops, reading a large network's weights costs more than the cache saves.
 _DECODED_BATCHES = 4
-# Fewer crops do not repay the fitting of integer ranges, which looks at so many.
-_LEAST_QUANTISED_CROPS, _RANGE_CROPS = 256, 16
+# Fewer crops neither repay the fitting of integer ranges, nor show what later ones will hold.
+_LEAST_QUANTISED_CROPS = 256
+_RANGE_CROPS = 24
 
 
 def trained_scope(encoder: Network) -> Scope:
@@ -53,10 +54,22 @@ def calibrate(
     def estimate(rows: Ints) -> Statistics:
         return estimate_statistics(encoder, pixels, rows, tracks[rows], prior_tracks=prior, crops=crops, seed=seed)
 
+    def with_ranges(statistics: Statistics, rows: Ints) -> Statistics:
+        """They are frozen with the rest, so that a crop's vector does not depend on those that come with it."""
+        if len(rows) < _LEAST_QUANTISED_CROPS or not has_fast_integers(encoder.device):
+            return statistics
+        return statistics | fit_ranges(fold(encoder, statistics), pixels.read(rows[spread(len(rows), _RANGE_CROPS)]))
+
     if scope == "camera":
-        return [estimate(rows) for rows in rows_of]
-    shared = estimate(np.arange(len(cameras))) if scope == "dataset" else stored_statistics(encoder)
-    return [shared] * len(rows_of)
+        return [with_ranges(estimate(rows), rows) for rows in rows_of]
+    rows = np.arange(len(cameras))
+    return [with_ranges(estimate(rows) if scope == "dataset" else stored_statistics(encoder), rows)] * len(rows_of)
+
+
+def prepare(encoder: Network, statistics: Statistics) -> Network:
+    """The fastest form of the encoder under these statistics."""
+    folded = fold(encoder, statistics)
+    return quantised(folded, statistics) if has_fast_integers(encoder.device) else folded
 
 
 def forward_mirrored(network: Network, pixels: torch.Tensor, mirror: bool) -> torch.Tensor:
@@ -67,13 +80,11 @@ def forward_mirrored(network: Network, pixels: torch.Tensor, mirror: bool) -> to
 
 @torch.no_grad()
 def features(network: Network, pixels: PixelSource, rows: Ints, mirror: bool = False) -> Iterator[torch.Tensor]:
-    """A folded encoder's outputs for `rows`, a bounded number at a time."""
+    """A prepared encoder's outputs for `rows`, a bounded number at a time."""
     height, width = network.options.size
     size = max(
         _LEAST_BATCH, (_CPU_BATCH_PIXELS if network.device.type == "cpu" else _GPU_BATCH_PIXELS) // (height * width)
     )
-    if len(rows) >= _LEAST_QUANTISED_CROPS and has_fast_integers(network.device):
-        network = quantised(network, pixels.read(rows[spread(len(rows), _RANGE_CROPS)]))
     pending: list[torch.Tensor] = []
     for start in range(0, len(rows), size * _DECODED_BATCHES):
         decoded = pixels.read(rows[start : start + size * _DECODED_BATCHES])  # While a GPU works on the last ones.
@@ -90,7 +101,7 @@ def embed_rows(
     advance: Callable[[int], None] = lambda _: None,
     mirror: bool = True,
 ) -> Floats:
-    """(rows, width): unit vectors, from a folded encoder. Mirroring, if the encoder asks for it, can be refused."""
+    """(rows, width): unit vectors, from a prepared encoder. Mirroring, if the encoder asks for it, can be refused."""
     vectors = []
     for outputs in features(network, pixels, rows, mirror and network.options.mirror):
         vectors.append(torch.nn.functional.normalize(outputs).cpu().numpy())
@@ -103,5 +114,5 @@ def embed(encoder: Network, pixels: PixelSource, cameras: Ints, statistics: Sequ
     vectors = np.empty((len(cameras), encoder.width), np.float32)
     with progress("Embedding", len(cameras)) as advance:
         for rows, own in zip(members(cameras), statistics, strict=True):
-            vectors[rows] = embed_rows(fold(encoder, own), pixels, rows, advance)
+            vectors[rows] = embed_rows(prepare(encoder, own), pixels, rows, advance)
     return vectors

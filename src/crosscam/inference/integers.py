@@ -13,25 +13,35 @@ from torch import fx, nn
 from torch.nn import functional
 
 from crosscam.inference.folding import trace
-from crosscam.models.encoder import Network, encoders_in
+from crosscam.inference.statistics import RANGE, Statistics
+from crosscam.models.encoder import Encoder, Network
 
 _HEADROOM = 1.2  # Other crops reach further than the sample's.
 _LEAST_COSINE = 0.99
+_USUAL_BATCH = 16  # Kernels are laid out for it.
 
 
 @torch.no_grad()
-def quantised(network: Network, sample: torch.Tensor) -> Network:
-    """A copy whose ranges are fitted to these pixels; or the network itself, if no copy agrees with it on them."""
-    result = copy.deepcopy(network)
-    for member in encoders_in(result):
-        graph = trace(member.backbone)
-        if graph is None or not (meter := _Meter(member.backbone, graph)).is_resnet():
-            return network
-        expected = member.finish(member.pool(sample, meter.run))
-        member.backbone = meter.in_integers()
-        if not functional.cosine_similarity(member(sample), expected).min() > _LEAST_COSINE:
-            return network
-    return result
+def fit_ranges(folded: Network, sample: torch.Tensor) -> Statistics:
+    """Each map's range on these pixels; or none, where integers cannot stand in for this network."""
+    if not isinstance(folded, Encoder) or (resnet := _ResNet.of(folded.backbone)) is None:
+        return {}
+    expected = folded.finish(folded.pool(sample, resnet.run))
+    agreement = functional.cosine_similarity(quantised(folded, resnet.ranges)(sample), expected)
+    return resnet.ranges if agreement.min() > _LEAST_COSINE else {}
+
+
+@torch.no_grad()
+def quantised(folded: Network, statistics: Statistics) -> Network:
+    """A copy in integers, if the statistics hold the ranges for it. Otherwise the network itself."""
+    if not isinstance(folded, Encoder) or not any(name.startswith(RANGE) for name in statistics):
+        return folded
+    if (resnet := _ResNet.of(folded.backbone)) is None:
+        return folded
+    folded.pool(torch.zeros(1, *folded.options.size, 3), resnet.run)
+    if not resnet.ranges.keys() <= statistics.keys():  # Another release of timm may lay the network out otherwise.
+        return folded
+    return copy.deepcopy(folded, {id(folded.backbone): resnet.in_integers(statistics)})
 
 
 class _Code(NamedTuple):
@@ -40,9 +50,14 @@ class _Code(NamedTuple):
     scale: float
     zero: int
 
+    @classmethod
+    def covering(cls, low: float, high: float) -> "_Code":
+        peak = _HEADROOM * max(high, -low, 1e-6)
+        return cls(peak / 127, 128) if low < 0 else cls(peak / 255, 0)
 
-class _Meter(fx.Interpreter):
-    """Runs a backbone in floating point, and finds the code that suits each of its maps."""
+
+class _ResNet(fx.Interpreter):
+    """A backbone's graph. Running it notes each map's range and shape."""
 
     def __init__(self, backbone: nn.Module, graph: fx.Graph) -> None:
         self._layers = {node: backbone.get_submodule(node.target) for node in graph.nodes if node.op == "call_module"}
@@ -51,68 +66,65 @@ class _Meter(fx.Interpreter):
                 node.replace_all_uses_with(node.all_input_nodes[0])
                 graph.erase_node(node)
         super().__init__(backbone, graph=graph)
-        self._codes: dict[fx.Node, _Code] = {}
+        self.ranges: Statistics = {}
         self._shapes: dict[fx.Node, torch.Size] = {}
+
+    @classmethod
+    def of(cls, backbone: nn.Module) -> "_ResNet | None":
+        if (graph := trace(backbone)) is None:
+            return None
+        resnet = cls(backbone, graph)
+        return resnet if all(map(resnet._belongs, graph.nodes)) else None
 
     def run_node(self, n: fx.Node) -> Any:
         maps = super().run_node(n)
         if isinstance(maps, torch.Tensor):
-            low, high = (float(each) for each in maps.permute(0, 2, 3, 1).aminmax())
-            peak = _HEADROOM * max(high, -low, 1e-6)
-            self._codes[n] = _Code(peak / 127, 128) if low < 0 else _Code(peak / 255, 0)
+            self.ranges[RANGE + n.name] = torch.stack(maps.permute(0, 2, 3, 1).aminmax()).float()
             self._shapes[n] = maps.shape
         return maps
 
     def _kind(self, node: fx.Node) -> object:
-        return type(self._layers[node]) if node in self._layers else node.target if node.all_input_nodes else "images"
+        if node in self._layers:
+            return type(self._layers[node])
+        return node.target if node.op == "call_function" else node.op
 
     def _fused(self, node: fx.Node) -> bool:
         """Whether the node is computed as part of the ReLU that it leads to."""
         user = next(iter(node.users))
         return len(node.users) == 1 and self._kind(user) in (nn.ReLU, operator.add) and user.args[0] is node
 
-    def is_resnet(self) -> bool:
-        """Whether all is convolutions and max pooling, with each ReLU after a convolution or its sum with a shortcut."""
-        follows = {nn.ReLU: (nn.Conv2d, operator.add), operator.add: (nn.Conv2d,)}
-        for node in self.graph.nodes:
-            kind = self._kind(node)
-            if kind in follows:
-                before = node.all_input_nodes[0]
-                if not (self._kind(before) in follows[kind] and self._fused(before)):
-                    return False
-            elif kind not in ("images", "output", nn.Conv2d, nn.MaxPool2d):
-                return False
-            if kind is operator.add and not (self._fused(node) and len(node.all_input_nodes) == 2):
-                return False
-        return True
+    def _belongs(self, node: fx.Node) -> bool:
+        """A ResNet has convolutions, max pooling, and ReLUs after a convolution or its sum with a shortcut."""
+        kind, sources = self._kind(node), node.all_input_nodes
+        if kind is nn.ReLU:
+            return self._kind(sources[0]) in (nn.Conv2d, operator.add) and self._fused(sources[0])
+        if kind is operator.add:
+            return (
+                len(sources) == 2 and self._kind(sources[0]) is nn.Conv2d and all(map(self._fused, (sources[0], node)))
+            )
+        return kind in ("placeholder", "output", nn.Conv2d, nn.MaxPool2d)
 
-    def in_integers(self) -> nn.Module:
-        graph, codes = fx.Graph(), self._codes
+    def in_integers(self, ranges: Statistics) -> nn.Module:
+        graph, codes = fx.Graph(), {node: _Code.covering(*ranges[RANGE + node.name].tolist()) for node in self._shapes}
         layers: dict[str, nn.Module] = {}
         made: dict[fx.Node, fx.Node] = {}
         for node in self.graph.nodes:
             kind, sources = self._kind(node), node.all_input_nodes
-            if kind == "images":
+            if kind == "placeholder":
                 made[node] = graph.call_function(_to_bytes, (graph.placeholder("images"), *codes[node]))
             elif kind == "output":
                 graph.output([graph.call_function(_from_bytes, (made[each], *codes[each])) for each in sources])
             elif isinstance(pool := self._layers.get(node), nn.MaxPool2d):
-                settings = [[each] * 2 for each in (pool.kernel_size, pool.stride, pool.padding, pool.dilation)]
+                settings: Any = [[each] * 2 for each in (pool.kernel_size, pool.stride, pool.padding, pool.dilation)]
                 arguments = (made[sources[0]], *settings, pool.ceil_mode)
                 made[node] = graph.call_function(torch.ops.quantized.max_pool2d.default, arguments)
                 codes[node] = codes[sources[0]]
             elif kind is nn.ReLU or not self._fused(node):
-                start, shortcuts = sources[0] if kind is nn.ReLU else node, []
-                if self._kind(start) is operator.add:
-                    start, *shortcuts = start.all_input_nodes
-                inputs = [start.all_input_nodes[0], *shortcuts]
-                layers[node.name] = _Convolution(
-                    self._layers[start],
-                    self._shapes[inputs[0]],
-                    [codes[each] for each in inputs],
-                    codes[node],
-                    kind is nn.ReLU,
-                )
+                start = sources[0] if kind is nn.ReLU else node
+                convolution, *shortcut = start.all_input_nodes if self._kind(start) is operator.add else [start]
+                inputs = [*convolution.all_input_nodes, *shortcut]
+                shape, given = self._shapes[inputs[0]], [codes[each] for each in inputs]
+                layers[node.name] = _Convolution(self._layers[convolution], shape, given, codes[node], kind is nn.ReLU)
                 made[node] = graph.call_module(node.name, tuple(made[each] for each in inputs))
         return fx.GraphModule(layers, graph)
 
@@ -134,11 +146,12 @@ class _Convolution(nn.Module):
         scales = weight.abs().amax((1, 2, 3)).clamp(min=1e-12) / 127
         integers = (weight / scales[:, None, None, None]).round().to(torch.int8).contiguous()
         layout = (layer.stride, layer.padding, layer.dilation, layer.groups)
-        packed = torch.ops.onednn.qconv_prepack(integers, scales, *inputs[0], *layout, shape)
+        packed = torch.ops.onednn.qconv_prepack(integers, scales, *inputs[0], *layout, (_USUAL_BATCH, *shape[1:]))
         self.bias = None if layer.bias is None else nn.Parameter(layer.bias.float(), requires_grad=False)
         self._kernel = (*inputs[0], packed, scales, torch.zeros(len(scales), dtype=torch.int64))
         self._output = (self.bias, *layout, *output, None)
-        self._shortcut, self._activation = inputs[-1], ("relu" if relu else "none", [], "")
+        self._shortcut = inputs[-1]
+        self._activation: tuple[str, list[float], str] = ("relu" if relu else "none", [], "")
 
     def forward(self, maps: torch.Tensor, shortcut: torch.Tensor | None = None) -> Any:
         if shortcut is None:

@@ -8,8 +8,7 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from crosscam.core.arrays import Ints, members
 from crosscam.data.batches import Batch, TrainingCrops
-from crosscam.inference.embedding import calibrate, features, trained_scope
-from crosscam.inference.folding import fold
+from crosscam.inference.embedding import calibrate, features, prepare, trained_scope
 from crosscam.linking.cyclic import cyclic_partners, partner_pairs
 from crosscam.losses import multi_label, multi_task
 from crosscam.models.encoder import Encoder
@@ -76,7 +75,7 @@ class Mtml(Method[MtmlOptions]):
         best = []
         for rows, own in zip(members(crops.cameras), statistics, strict=True):
             rows = rows[np.argsort(crops.tracks[rows], kind="stable")]
-            vectors = torch.cat(list(features(fold(self.encoder, own), crops.pixels, rows)))
+            vectors = torch.cat(list(features(prepare(self.encoder, own), crops.pixels, rows)))
             for track in vectors.split(np.unique(crops.tracks[rows], return_counts=True)[1].tolist()):
                 mean = self.heads(track).exp().mean(0)
                 best.append(torch.stack([block.argmax() for block in mean.split(sizes)]))

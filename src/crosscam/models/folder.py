@@ -11,7 +11,7 @@ from crosscam.core.files import METRICS, StrPath, read_manifest, refusing_damage
 from crosscam.models.encoder import Encoder, Ensemble, Network, encoders_in
 from crosscam.recipes.options import Recipe
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "model.json"
 WEIGHTS = "weights.safetensors"
 #: Classifiers that a later run with replay goes on training.

@@ -16,7 +16,7 @@ from crosscam.core.files import Change, inside, read_manifest, recover, refusing
 from crosscam.core.links import ANSWER_COLUMNS, ENDS, Links, TrackKey, track_keys
 from crosscam.core.tracks import sum_by
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "index.json"
 MODEL = "model"
 CROPS, THUMBNAILS = "crops", "thumbnails"
@@ -159,7 +159,7 @@ class Index:
                 self.put(change, name, table.filter(~named))
 
     def save(self, change: Change) -> None:
-        write_json(change.put(MANIFEST), asdict(self.manifest))
+        write_json(change.put(MANIFEST), asdict(self.manifest) | {"format": FORMAT})
 
 
 def concatenate(held: pa.Table, given: pa.Table) -> pa.Table:

@@ -5,8 +5,7 @@ import torch
 
 from crosscam.core.arrays import members
 from crosscam.data.batches import TrainingCrops
-from crosscam.inference.embedding import Scope, calibrate, embed_rows
-from crosscam.inference.folding import fold
+from crosscam.inference.embedding import Scope, calibrate, embed_rows, prepare
 from crosscam.models.encoder import Encoder
 
 _CALIBRATION_CROPS = 64
@@ -20,7 +19,7 @@ def first_impressions(encoder: Encoder, crops: TrainingCrops) -> torch.Tensor:
         encoder, crops.pixels, crops.cameras, crops.tracks, scope, _CALIBRATION_CROPS, prior_tracks=0
     )
     vectors = [
-        embed_rows(fold(encoder, own), crops.pixels, rows[tracks], mirror=False)
+        embed_rows(prepare(encoder, own), crops.pixels, rows[tracks], mirror=False)
         for tracks, own in zip(members(crops.sightings.cameras), statistics, strict=True)
     ]
     return torch.from_numpy(np.concatenate(vectors))

@@ -18,8 +18,7 @@ from crosscam.core.links import TrackKey
 from crosscam.core.pictures import read_picture, to_jpeg
 from crosscam.core.progress import progress
 from crosscam.data.pixels import PictureFiles
-from crosscam.inference.embedding import calibrate, embed_rows, trained_scope
-from crosscam.inference.folding import fold
+from crosscam.inference.embedding import calibrate, embed_rows, prepare, trained_scope
 from crosscam.inference.statistics import Statistics, load_statistics
 from crosscam.models import folder as model_folder
 from crosscam.models.encoder import Network
@@ -96,7 +95,7 @@ def _embed_share(encoder: Network, task: _Task) -> Floats:
     rows = np.array_split(np.arange(len(paths)), process_count())[process_number()]
     if not len(rows):
         return np.empty((0, encoder.width), np.float32)
-    return embed_rows(fold(encoder, statistics), PictureFiles(paths, encoder.options.size), rows)
+    return embed_rows(prepare(encoder, statistics), PictureFiles(paths, encoder.options.size), rows)
 
 
 def _add(

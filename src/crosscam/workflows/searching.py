@@ -13,8 +13,7 @@ from crosscam.core.files import StrPath
 from crosscam.core.times import format_time
 from crosscam.core.tracks import Tracks
 from crosscam.data.pixels import PictureFiles
-from crosscam.inference.embedding import embed_rows
-from crosscam.inference.folding import fold
+from crosscam.inference.embedding import embed_rows, prepare
 from crosscam.inference.statistics import load_statistics, typical_statistics
 from crosscam.linking.queries import EXAMPLES, Matcher
 from crosscam.models.encoder import Network
@@ -86,7 +85,7 @@ class Searcher:
                 load_statistics(self._index.folder / statistics_file(name))
                 for name in ([camera] if camera else cameras)
             ]
-            self._networks[camera] = fold(self._encoder, typical_statistics(known))
+            self._networks[camera] = prepare(self._encoder, typical_statistics(known))
         pixels = PictureFiles([os.fspath(image) for image in images], self._encoder.options.size)
         return unit(embed_rows(self._networks[camera], pixels, np.arange(len(images))).mean(axis=0))
 
