@@ -1,4 +1,5 @@
 import json
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import av
@@ -11,6 +12,7 @@ from crosscam.cli import main
 from crosscam.models.encoder import Encoder, norm_layers
 from crosscam.recipes.options import EncoderOptions
 from crosscam.sources.synthetic import draw_crops, draw_footage
+from crosscam.training.steps import Stepper
 
 # The networks here are too small to gain from threads, and lose much to them on a busy machine.
 torch.set_num_threads(1)
@@ -97,6 +99,27 @@ def cli(capsys):
         return Outcome(status, *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture
+def interrupting(monkeypatch):
+    """Ctrl-C at this step of the training inside the block."""
+
+    @contextmanager
+    def at(stop):
+        take = Stepper.take
+
+        def interrupted(stepper, step):
+            if step == stop:
+                raise KeyboardInterrupt
+            return take(stepper, step)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(Stepper, "take", interrupted)
+            with pytest.raises(KeyboardInterrupt):
+                yield
+
+    return at
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import pytest
 from crosscam import InputError
 from crosscam.core.arrays import unit
 from crosscam.core.crops import Crops
-from crosscam.core.tracks import Tracks, track_means
+from crosscam.core.tracks import Tracks, sum_by
 from crosscam.linking.identities import group_tracks
 from crosscam.metrics.links import count_pairs
 from crosscam.metrics.ranking import Labels, score_ranking
@@ -84,7 +84,8 @@ def test_links_ignore_row_order_and_the_names_of_labels(seed):
     def groups():
         order, names = rng.permutation(len(people)), rng.permutation(1000).astype(str)
         crops = Crops.from_columns(camera=names[cameras[order]], track=names[people[order]], time=times[order])
-        found = group_tracks(track_means(crops.tracks, vectors[order]), Tracks.of(crops), precision=0.95)
+        means = unit(sum_by(crops.tracks, vectors[order], len(crops.first_rows)))
+        found = group_tracks(means, Tracks.of(crops), precision=0.95)
         return found.groups[crops.tracks][np.argsort(order)]
 
     first, second = groups(), groups()

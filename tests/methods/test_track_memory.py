@@ -35,16 +35,7 @@ def test_laps_start_alike_and_the_model_is_their_mean(in_laps, model, tmp_path, 
 
 
 @pytest.mark.parametrize("stop", [12, 20, 24])
-def test_laps_resume_to_the_same_bits(in_laps, tmp_path, monkeypatch, snapshot, stop):
-    take = Stepper.take
-
-    def interrupted(stepper, step):
-        if step == stop:
-            raise KeyboardInterrupt
-        return take(stepper, step)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Stepper, "take", interrupted)
-        with pytest.raises(KeyboardInterrupt):
-            in_laps(tmp_path / "resumed")
+def test_laps_resume_to_the_same_bits(in_laps, tmp_path, interrupting, snapshot, stop):
+    with interrupting(stop):
+        in_laps(tmp_path / "resumed")
     assert snapshot(in_laps(tmp_path / "resumed").model) == snapshot(in_laps(tmp_path / "whole").model)

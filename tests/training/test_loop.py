@@ -20,24 +20,15 @@ from crosscam.training.steps import Stepper
     ("recipe", "stop"),
     [("default", 15), ("mtml", 15), ("mtml", 27), ("bot", 15), ("epcsl", 18), ("utal", 18), ("ecn", 15)],
 )
-def test_a_resumed_run_gives_the_same_bits(table, tiny, tmp_path, monkeypatch, caplog, snapshot, recipe, stop):
+def test_a_resumed_run_gives_the_same_bits(table, tiny, tmp_path, interrupting, caplog, snapshot, recipe, stop):
     def train(name):
         own = {"default": {"method.rounds": 3}, "mtml": {"method.rounds": 3}, "ecn": {"method.width": 64}}
         settings, source = tiny | {"steps": 30} | own.get(recipe, {}), table if recipe == "ecn" else None
         return crosscam.train(table, tmp_path / name, recipe=recipe, settings=settings, source=source, device="cpu")
 
     train("whole")
-    take = Stepper.take
-
-    def interrupted(stepper, step):
-        if step == stop:
-            raise KeyboardInterrupt
-        return take(stepper, step)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Stepper, "take", interrupted)
-        with pytest.raises(KeyboardInterrupt):
-            train("resumed")
+    with interrupting(stop):
+        train("resumed")
     with pytest.raises(crosscam.InputError, match="not a finished MODEL"):
         crosscam.evaluate(tmp_path / "resumed", table)
     saved = load_checkpoint(tmp_path / "resumed" / "checkpoint.safetensors").step

@@ -51,7 +51,7 @@ def run(
         minutes: Fit training into this time.
         model: Use this MODEL, and skip training.
         retrain: Learn anew from everything so far. Ids, answers and what was forgotten carry over.
-        recipe: default (for a CPU), large (for a GPU), or a TOML file.
+        recipe: default, large (ResNet-50, for a GPU), or a TOML file.
     """
     result = crosscam.run(source, out, minutes=minutes, model=model, retrain=retrain, recipe=recipe, device=device)
     printing.run(result)
@@ -110,7 +110,7 @@ def train(
     Args:
         data: The crops. Only the split 'train' is used.
         out: The MODEL folder to write.
-        recipe: default (for a CPU), large (for a GPU), a TOML file, or the papers' mt, mtml, epcsl, utal,
+        recipe: default, large (ResNet-50, for a GPU), a TOML file, or the papers' mt, mtml, epcsl, utal,
             supervised, bot or ecn.
         settings: KEY=VALUE, to change one key of the recipe. May be repeated.
         seed: Of all randomness.

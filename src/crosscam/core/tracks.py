@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from crosscam.core.arrays import Bools, Floats, Ints, members, renumber, unit
+from crosscam.core.arrays import Bools, Floats, Ints, members, renumber
 from crosscam.core.crops import Crops, encode
 
 # Where more of a camera's crops than this repeat a time in their own track, a time is not one frame.
@@ -44,11 +44,6 @@ def sum_by(groups: Ints, vectors: Floats, count: int) -> Floats:
     """(count, width): the sum of each group's rows."""
     ones = np.ones(len(groups), vectors.dtype)
     return np.asarray(sparse.csr_array((ones, (groups, np.arange(len(groups)))), (count, len(groups))) @ vectors)
-
-
-def track_means(tracks: Ints, vectors: Floats) -> Floats:
-    """Each track's mean vector, at unit length."""
-    return unit(sum_by(tracks, vectors, int(tracks.max(initial=-1)) + 1))
 
 
 def _clips(crops: Crops) -> Ints:
