@@ -23,7 +23,7 @@ from crosscam.sources import read_crops
 
 GPU = torch.cuda.is_available()
 DEVICE, BATCH = "cuda" if GPU else "cpu", 48
-WARM_UP, STEPS = (10, 60) if GPU else (2, 4)
+WARM_UP, STEPS = (10, 60) if GPU else (3, 4)
 #: Crops that a peer embeds with ResNet-50, and with its small network; and its batch for that.
 MANY, MORE, EMBEDDING_BATCH = (6144, 6144, 128) if GPU else (768, 2048, 32)
 CAMERA = 6144 if GPU else 2156  # The latter is the mean of Market's training split.

@@ -18,7 +18,7 @@ from crosscam.core.pictures import read_picture
 from crosscam.core.progress import progress
 
 _DECODED_AT_ONCE = 512
-# Python's lock limits what further threads add, and two threads lose more to it than they gain.
+# Python's lock limits what further threads add.
 _DECODING_THREADS = 8
 
 
@@ -48,7 +48,7 @@ class PictureFiles:
                 picture = read_picture(self.paths[rows[at]])
                 pixels[at] = np.asarray(picture.resize((width, height), Image.Resampling.BILINEAR))
 
-        threads = max(1, min(_DECODING_THREADS, torch.get_num_threads() - 1))
+        threads = min(_DECODING_THREADS, torch.get_num_threads())
         with ThreadPoolExecutor(threads) as pool:
             list(pool.map(decode, np.array_split(np.arange(len(rows)), threads)))
         return torch.from_numpy(pixels)
