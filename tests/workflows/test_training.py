@@ -99,6 +99,11 @@ def test_a_small_site_has_settings_of_its_own_which_the_user_overrides(table, ti
     assert json.loads((tmp_path / "model.json").read_text())["recipe"]["method"]["keep"] == 0.2
 
 
+def test_an_untrained_network_has_settings_of_its_own():
+    assert load_recipe("default", {"steps": 0}, tracks=50).encoder == load_recipe("default", {"steps": 0}).encoder
+    assert load_recipe("default", {"steps": 0}).encoder.stripes > load_recipe("default").encoder.stripes
+
+
 def test_minutes_records_the_steps_that_give_the_same_weights(table, tiny, tmp_path):
     settings = tiny | {"method.rounds": 2}
     timed = crosscam.train(table, tmp_path / "a", settings=settings, minutes=0.03)

@@ -20,9 +20,12 @@ OptionsT = TypeVar("OptionsT", bound=Options)
 def load_recipe(recipe: StrPath, settings: Mapping[str, object] | None = None, tracks: int | None = None) -> Recipe:
     """A built-in recipe or a TOML file, with `settings` such as {"optimizer.rate": 0.01} laid over it.
 
-    Where the site has few `tracks`, a file's table [small_site] replaces that file's own values.
+    A file's table [small_site] replaces that file's own values where the site has few `tracks`, and its
+    table [untrained] does where the settings ask for no steps.
     """
-    values = _read(recipe, small=tracks is not None and tracks < _SMALL_SITE_TRACKS)
+    untrained = (settings or {}).get("steps") == 0
+    small = not untrained and tracks is not None and tracks < _SMALL_SITE_TRACKS
+    values = _read(recipe, {"small_site": small, "untrained": untrained})
     changes: dict[str, Any] = {}
     for key, value in (settings or {}).items():
         for part in reversed(key.split(".")):
@@ -68,19 +71,20 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not valid TOML: {error}. Correct that line.") from None
 
 
-def _read(recipe: StrPath, small: bool) -> dict[str, Any]:
+def _read(recipe: StrPath, cases: dict[str, bool]) -> dict[str, Any]:
     path = _BUILT_IN.get(str(recipe), Path(recipe))
     if not path.is_file():
         raise InputError(f"There is no recipe {recipe}. Give a TOML file, or one of {', '.join(_BUILT_IN)}.")
     values = read_toml(path)
-    if not isinstance(for_small := values.pop("small_site", {}), dict):
-        raise InputError(f"{path}: small_site must be a table of settings, such as encoder.stride = 8.")
-    values = dict(_merged(values, for_small if small else {}))
+    for case, applies in cases.items():
+        if not isinstance(table := values.pop(case, {}), dict):
+            raise InputError(f"{path}: {case} must be a table of settings, such as encoder.stride = 8.")
+        values = dict(_merged(values, table if applies else {}))
     if (base := values.pop("extends", None)) is None:
         return values
     if str(base) not in _BUILT_IN:
         raise InputError(f"{path}: cannot extend {base!r}. Choose from {', '.join(_BUILT_IN)}.")
-    return _extended(_read(base, small), values)
+    return _extended(_read(base, cases), values)
 
 
 def _extended(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
