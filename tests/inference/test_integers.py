@@ -26,6 +26,16 @@ def test_integers_agree_with_float32_on_other_crops(make_encoder, pixels, backbo
     assert torch.cosine_similarity(integers(pixels[32:]), network(pixels[32:])).min() > 0.99
 
 
+def test_a_stem_without_ranges_stays_in_floating_point(make_encoder, pixels):
+    network = folded(make_encoder(backbone="resnet18"))
+    integers = quantised(network, dict(list(fit_ranges(network, pixels).items())[3:]))
+    assert [name for name, layer in integers.named_modules() if isinstance(layer, torch.nn.Conv2d)] == [
+        "backbone.conv1"
+    ]
+    assert torch.cosine_similarity(integers(pixels), network(pixels)).min() > 0.99
+    assert quantised(network, dict(list(fit_ranges(network, pixels).items())[5:])) is network
+
+
 @pytest.mark.parametrize("backbone", ["test_efficientnet", "resnet18_ibn_a", "shufflenet_v2_x1_0", "seresnet18"])
 def test_another_kind_of_network_gets_no_ranges(make_encoder, pixels, backbone):
     assert fit_ranges(folded(make_encoder(backbone=backbone)), pixels) == {}

@@ -17,7 +17,8 @@ from crosscam.inference.statistics import RANGE, Statistics
 from crosscam.models.encoder import Encoder, Network
 
 _HEADROOM = 1.2  # Other crops reach further than the sample's.
-_LEAST_COSINE = 0.99
+# The mean agreement asked of integers throughout; and, failing that, of integers after the stem.
+_LEAST_COSINES = (0.997, 0.985)
 _USUAL_BATCH = 16  # Kernels are laid out for it.
 
 
@@ -27,8 +28,12 @@ def fit_ranges(folded: Network, sample: torch.Tensor) -> Statistics:
     if not isinstance(folded, Encoder) or (resnet := _ResNet.of(folded.backbone)) is None:
         return {}
     expected = folded.finish(folded.pool(sample, resnet.run))
-    agreement = functional.cosine_similarity(quantised(folded, resnet.ranges)(sample), expected)
-    return resnet.ranges if agreement.min() > _LEAST_COSINE else {}
+    # Most error arises in the stem, and a deep network magnifies it.
+    for floating, least in zip(([], resnet.stem()[:-1]), _LEAST_COSINES, strict=True):
+        ranges = {RANGE + node.name: resnet.ranges[node] for node in resnet.ranges if node not in floating}
+        if functional.cosine_similarity(quantised(folded, ranges)(sample), expected).mean() > least:
+            return ranges
+    return {}
 
 
 @torch.no_grad()
@@ -39,9 +44,11 @@ def quantised(folded: Network, statistics: Statistics) -> Network:
     if (resnet := _ResNet.of(folded.backbone)) is None:
         return folded
     folded.pool(torch.zeros(1, *folded.options.size, 3), resnet.run)
-    if not resnet.ranges.keys() <= statistics.keys():  # Another release of timm may lay the network out otherwise.
+    ranges = {node: statistics[RANGE + node.name] for node in resnet.ranges if RANGE + node.name in statistics}
+    floating = [node for node in resnet.ranges if node not in ranges]
+    if floating not in ([], resnet.stem()[:-1]):  # Another release of timm may lay the network out otherwise.
         return folded
-    return copy.deepcopy(folded, {id(folded.backbone): resnet.in_integers(statistics)})
+    return copy.deepcopy(folded, {id(folded.backbone): resnet.in_integers(ranges)})
 
 
 class _Code(NamedTuple):
@@ -66,7 +73,7 @@ class _ResNet(fx.Interpreter):
                 node.replace_all_uses_with(node.all_input_nodes[0])
                 graph.erase_node(node)
         super().__init__(backbone, graph=graph)
-        self.ranges: Statistics = {}
+        self.ranges: dict[fx.Node, torch.Tensor] = {}
         self._shapes: dict[fx.Node, torch.Size] = {}
 
     @classmethod
@@ -79,7 +86,7 @@ class _ResNet(fx.Interpreter):
     def run_node(self, n: fx.Node) -> Any:
         maps = super().run_node(n)
         if isinstance(maps, torch.Tensor):
-            self.ranges[RANGE + n.name] = torch.stack(maps.permute(0, 2, 3, 1).aminmax()).float()
+            self.ranges[n] = torch.stack(maps.permute(0, 2, 3, 1).aminmax()).float()
             self._shapes[n] = maps.shape
         return maps
 
@@ -104,14 +111,22 @@ class _ResNet(fx.Interpreter):
             )
         return kind in ("placeholder", "output", nn.Conv2d, nn.MaxPool2d)
 
-    def in_integers(self, ranges: Statistics) -> nn.Module:
-        graph, codes = fx.Graph(), {node: _Code.covering(*ranges[RANGE + node.name].tolist()) for node in self._shapes}
+    def stem(self) -> list[fx.Node]:
+        """From the images to the map at which the network first branches."""
+        nodes = list(self.graph.nodes)
+        return nodes[: 1 + next((at for at, node in enumerate(nodes) if len(node.users) > 1), 0)]
+
+    def in_integers(self, ranges: dict[fx.Node, torch.Tensor]) -> nn.Module:
+        """It stays in floating point up to the first map that has a range."""
+        graph, codes = fx.Graph(), {node: _Code.covering(*each.tolist()) for node, each in ranges.items()}
         layers: dict[str, nn.Module] = {}
         made: dict[fx.Node, fx.Node] = {}
         for node in self.graph.nodes:
             kind, sources = self._kind(node), node.all_input_nodes
-            if kind == "placeholder":
-                made[node] = graph.call_function(_to_bytes, (graph.placeholder("images"), *codes[node]))
+            if not any(each in codes for each in sources):
+                layers |= {str(node.target): self._layers[node]} if node in self._layers else {}
+                copied = graph.node_copy(node, made.__getitem__)
+                made[node] = graph.call_function(_to_bytes, (copied, *codes[node])) if node in codes else copied
             elif kind == "output":
                 graph.output([graph.call_function(_from_bytes, (made[each], *codes[each])) for each in sources])
             elif isinstance(pool := self._layers.get(node), nn.MaxPool2d):
@@ -130,7 +145,7 @@ class _ResNet(fx.Interpreter):
 
 
 def _to_bytes(maps: torch.Tensor, scale: float, zero: int) -> torch.Tensor:
-    return (maps / scale).add_(zero + 0.5).clamp_(0, 255).byte()
+    return (maps.float() / scale).add_(zero + 0.5).clamp_(0, 255).byte()
 
 
 def _from_bytes(maps: torch.Tensor, scale: float, zero: int) -> torch.Tensor:
