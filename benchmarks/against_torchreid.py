@@ -23,8 +23,10 @@ from crosscam.inference.embedding import calibrate, embed, trained_scope
 from crosscam.models.folder import load_model
 from crosscam.models.hardware import choose_device
 from crosscam.sources import read_crops
+from crosscam.training.schedules import trapezoid
 from crosscam.workflows.evaluation import score_embeddings
 
+RATE = 1e-3
 # What crosscam sets for itself.
 ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str((1 << 31) - 1)}
 
@@ -39,34 +41,24 @@ def torchreid_data(market, workers, **options):
         yield torchreid.data.ImageDataManager(root, "market1501", workers=workers, **options)
 
 
-def train_torchreid(market, done, rate=1e-3, triplets=False, batch=32, erase=False, last_stride=2):
-    """ResNet-18 at 128x64, on people labelled across cameras. `done` maps steps to the share of training."""
+def learn(market, minutes):
+    """ResNet-18 at 128x64, on people labelled across cameras."""
+    started = time.monotonic()
     import torchreid
-    from torchreid.models.resnet import BasicBlock, ResNet
 
     device = choose_device()  # It also sets crosscam's allocator.
-    options = {"height": 128, "width": 64, "batch_size_train": batch, "batch_size_test": 32}
-    options["transforms"] = ["random_flip", "random_crop", *(["random_erase"] if erase else [])]
-    options["train_sampler"] = "RandomIdentitySampler" if triplets else "RandomSampler"
-    with torchreid_data(market, 0, **options) as data:
-        loss = "triplet" if triplets else "softmax"
-        network = ResNet(data.num_train_pids, loss, BasicBlock, [2, 2, 2, 2], last_stride=last_stride).to(device)
+    options = {"height": 128, "width": 64, "batch_size_train": 32, "batch_size_test": 32}
+    with torchreid_data(market, 0, transforms=["random_flip", "random_crop"], **options) as data:
+        network = torchreid.models.build_model("resnet18", data.num_train_pids, pretrained=False).to(device)
         network.load_state_dict(timm.create_model("resnet18.tv_in1k", pretrained=True).state_dict(), strict=False)
-        optimizer = torchreid.optim.build_optimizer(network, "amsgrad", lr=rate)
-        kind = torchreid.engine.ImageTripletEngine if triplets else torchreid.engine.ImageSoftmaxEngine
-        engine = kind(data, network, optimizer)
-        for step, crops in enumerate(itertools.chain.from_iterable(itertools.repeat(data.train_loader))):
-            if (share := done(step)) >= 1:
+        optimizer, schedule = torchreid.optim.build_optimizer(network, "amsgrad", lr=RATE), trapezoid(0.05, 0.6)
+        engine = torchreid.engine.ImageSoftmaxEngine(data, network, optimizer)
+        for crops in itertools.chain.from_iterable(itertools.repeat(data.train_loader)):
+            if (share := (time.monotonic() - started) / 60 / float(minutes)) >= 1:
                 break
-            optimizer.param_groups[0]["lr"] = rate * min(share / 0.05, 1, (1 - share) / 0.6)  # crosscam's schedule.
+            optimizer.param_groups[0]["lr"] = RATE * schedule(share)
             engine.forward_backward(crops)
-        print(f"{step} steps")
         engine.test(normalize_feature=True)
-
-
-def learn(market, minutes):
-    started = time.monotonic()
-    train_torchreid(market, lambda _: (time.monotonic() - started) / 60 / float(minutes))
 
 
 def scores(market, model):

@@ -19,7 +19,7 @@ import torch
 from against_torchreid import ALLOCATOR, torchreid_data
 from torch.utils.data import DataLoader
 
-from crosscam.sources import read_crops
+from crosscam.workflows.training_sets import read_training_crops
 
 GPU = torch.cuda.is_available()
 DEVICE, BATCH = "cuda" if GPU else "cpu", 48
@@ -78,7 +78,7 @@ def fastreid_speed(market, workers):
     from fastreid.solver import build_optimizer
     from fastreid.utils.events import EventStorage
 
-    crops, config = training_crops(market), get_cfg()
+    crops, config = read_training_crops(market, "person"), get_cfg()
     config.merge_from_list(["MODEL.DEVICE", DEVICE, "MODEL.BACKBONE.LAST_STRIDE", 2, "SOLVER.OPT", "SGD"])
     config.MODEL.HEADS.NUM_CLASSES, config.MODEL.HEADS.WITH_BNNECK = len(set(crops.people)), True
     config.INPUT.FLIP.ENABLED = config.INPUT.PADDING.ENABLED = True
@@ -111,7 +111,7 @@ def crosscam_speed(market, _):
     from crosscam.recipes import load_recipe
     from crosscam.training.steps import Stepper
 
-    crops, device = training_crops(market), choose_device()
+    crops, device = read_training_crops(market, "track"), choose_device()
     large, small = (load_recipe(name, {"encoder.width": 0}) for name in ("mt", "default"))
 
     light = small.encoder.model_copy(update={"size": (128, 64), "mirror": False})
@@ -123,20 +123,15 @@ def crosscam_speed(market, _):
             steps = itertools.count()
             return rate(lambda: stepper.take(next(steps)), BATCH, WARM_UP, STEPS)
 
-    def embedding(options, count=CAMERA):
+    def embedding(options):
         """One camera's crops, with the cost of fitting any integer ranges."""
         encoder, pixels = Encoder(options).to(device).eval(), PictureFiles(crops.paths, options.size)
-        given = (encoder, pixels, np.zeros(count, int))
-        return rate(lambda: embed(*given, calibrate(*given, crops.tracks[:count], "stored")), count, GPU)
+        given = (encoder, pixels, np.zeros(CAMERA, int))
+        return rate(lambda: embed(*given, calibrate(*given, crops.tracks[:CAMERA], "stored")), CAMERA, GPU)
 
     with decoded(crops.paths, large.encoder.size) as pixels:
         plain, by_camera = training("batch", pixels), training("camera", pixels)
     return plain, embedding(large.encoder), embedding(small.encoder), by_camera, embedding(light)
-
-
-def training_crops(market):
-    crops = read_crops(market)
-    return crops.take(crops.in_split("train"))
 
 
 def main(market):

@@ -45,6 +45,8 @@ def partner_contrast(logits: torch.Tensor, same: torch.Tensor, partners: torch.T
 
 def sparing_likest(logits: torch.Tensor, same: torch.Tensor, count: int) -> torch.Tensor:
     """The logits, with each crop's `count` highest outside its group struck out. Both are (crops, tracks)."""
+    if not count:
+        return logits
     likest = logits.detach().masked_fill(same, _ABSENT).topk(min(count, logits.shape[1])).indices
     return logits.masked_fill(torch.zeros_like(same).scatter_(1, likest, True) & ~same, _ABSENT)
 
