@@ -16,6 +16,7 @@ from crosscam.metrics.links import track_people
 from crosscam.sources import read_crops
 
 QUERIES = 300
+HEADER = "table\ttracks\tpairs\testimate\tprecision\trecall\tprecision, all pairs\trecall, all pairs\tIDF1"
 
 
 def show(name, result):
@@ -66,7 +67,7 @@ def search(index, held, queries, strangers):
 
 
 def main(model, tables, prefix=""):
-    print("table\ttracks\tpairs\testimate\tprecision\trecall\tprecision, all pairs\trecall, all pairs\tIDF1")
+    print(HEADER)
     with tempfile.TemporaryDirectory() as scratch:
         for name in ("people", "people-stay", "people-cut", "people-unshared"):
             table, index = Path(tables) / f"{prefix}{name}.parquet", Path(scratch) / name

@@ -16,7 +16,7 @@ from crosscam.core.limits import check_text_size
 StrPath = str | os.PathLike[str]
 
 #: The log that training writes into a MODEL, and that the report draws.
-METRICS = "metrics.jsonl"
+METRICS, EVIDENCE = "metrics.jsonl", "evidence.parquet"
 
 _PENDING = ".pending"
 _LOCK = ".crosscam.lock"

@@ -1,6 +1,8 @@
 """Tracks to groups that are each believed to be one person. docs/linking.md explains the method."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from scipy.special import expit
@@ -16,6 +18,9 @@ from crosscam.linking.timing import time_evidence
 DAY = 24 * 3600.0
 _LOWEST_HEIGHT = -5.0
 _NO_PAIRS = np.empty((0, 2), np.int64)
+
+#: From pairs of tracks to the most that their looks may count for, or infinity unless the network trained on both.
+Trained = Callable[[Ints, Ints], Floats]
 
 
 @dataclass(frozen=True)
@@ -38,17 +43,69 @@ def group_tracks(
     window: float = DAY,
     same: Ints = _NO_PAIRS,
     different: Ints = _NO_PAIRS,
-    least_chances: tuple[float, float] = (0.5, 0.5),
+    trained: Trained | None = None,
 ) -> Grouping:
     """Link as many pairs as can be while `precision` of them are expected to be right.
 
-    No merge is made whose own probability is under `least_chances`: the first for groups with no camera in
-    common, the second for the rest. The (pairs, 2) of tracks in `same` and `different` are obeyed.
+    The (pairs, 2) of tracks in `same` and `different` are obeyed.
     """
     if len(tracks) < 2:
         return Grouping(np.arange(len(tracks)), np.ones(len(tracks)), None)
-    graph = weigh_pairs(vectors, tracks, use_time, window, different)
-    given = components(len(tracks), *same.T)
+    return form_groups(weigh_pairs(vectors, tracks, use_time, window, different, trained), precision, same)
+
+
+def weigh_pairs(
+    vectors: Floats,
+    tracks: Tracks,
+    use_time: bool,
+    window: float = DAY,
+    different: Ints = _NO_PAIRS,
+    trained: Trained | None = None,
+) -> Graph:
+    # Without real dates, two cameras' clocks may be any distance apart, and a window would mean nothing.
+    moments = np.where(tracks.dated & use_time, tracks.start, np.nan)
+    found = find_candidates(vectors, moments, window)
+    inside = tracks.cameras[found.first] == tracks.cameras[found.second]
+    limits = trained(found.first, found.second) if trained else np.full(len(inside), np.inf)
+    log_odds, lowest = np.zeros(len(inside)), _LOWEST_HEIGHT
+    matches = np.zeros(2)  # Across cameras, and inside one.
+    # Matches that the network was taught score far higher than others, and would hide them in one histogram.
+    for within, taught in product((False, True), repeat=2):
+        if (kind := (inside == within) & (np.isfinite(limits) == taught)).any():
+            odds, expected = fit_odds(found.scores[kind], found.ceiling)
+            log_odds[kind] = odds(found.scores[kind])
+            matches[int(within)] += expected
+            lowest = lowest if within else min(lowest, float(odds.values[0]))
+    revisit = _revisit(matches, tracks.cameras)
+    timing = time_evidence(tracks, found.first, found.second, log_odds) if use_time else np.zeros(len(inside))
+    return Graph(
+        cameras=tracks.cameras,
+        first=found.first,
+        second=found.second,
+        log_odds=np.minimum(log_odds, limits + revisit * inside) + timing,
+        timing=timing,
+        floor=lowest - 1,
+        revisit=revisit,
+        apart=np.concatenate([tracks.concurrent, different]),
+        moments=moments,
+        window=window,
+    )
+
+
+def _revisit(matches: Floats, cameras: Ints) -> float:
+    sizes = np.bincount(cameras)
+    inside = int((sizes * (sizes - 1) // 2).sum())
+    rates = (matches + 1e-3) / (np.array([len(cameras) * (len(cameras) - 1) // 2 - inside, inside]) + 1e-3)
+    return min(0.0, float(np.log(rates[1] / rates[0])))
+
+
+def form_groups(
+    graph: Graph, precision: float, same: Ints = _NO_PAIRS, least_chances: tuple[float, float] = (0.5, 0.5)
+) -> Grouping:
+    """No merge is made whose own probability is under `least_chances`: the first for groups with no camera in
+    common, the second for the rest.
+    """
+    given = components(len(graph.cameras), *same.T)
     merges = merge(graph, given, _LOWEST_HEIGHT)
     chances = merge_chances(graph, merges)
     made = chances >= np.take(least_chances, merges.revisits)
@@ -56,38 +113,6 @@ def group_tracks(
     for kind in (merges.revisits, ~merges.revisits):
         made[kind] &= np.cumsum((merges.pairs * (chances - precision))[kind]) >= 0
     return _apply(graph, given, merges, chances, made)
-
-
-def weigh_pairs(vectors: Floats, tracks: Tracks, use_time: bool, window: float, different: Ints) -> Graph:
-    # Without real dates, two cameras' clocks may be any distance apart, and a window would mean nothing.
-    moments = np.where(tracks.dated & use_time, tracks.start, np.nan)
-    found = find_candidates(vectors, moments, window)
-    inside = tracks.cameras[found.first] == tracks.cameras[found.second]
-    log_odds = np.zeros(len(inside))
-    rates, lowest = [], []
-    sizes = np.bincount(tracks.cameras)
-    pairs_inside = int((sizes * (sizes - 1) // 2).sum())
-    for kind, pairs in (
-        (inside, pairs_inside),
-        (~inside, len(tracks) * (len(tracks) - 1) // 2 - pairs_inside),
-    ):
-        odds, matches = fit_odds(found.scores[kind], found.ceiling)
-        log_odds[kind] = odds(found.scores[kind])
-        rates.append((matches + 1e-3) / (pairs + 1e-3))
-        lowest.append(float(odds.values[0]))
-    timing = time_evidence(tracks, found.first, found.second, log_odds) if use_time else np.zeros(len(inside))
-    return Graph(
-        cameras=tracks.cameras,
-        first=found.first,
-        second=found.second,
-        log_odds=log_odds + timing,
-        timing=timing,
-        floor=min(lowest[1], _LOWEST_HEIGHT) - 1,
-        revisit=min(0.0, float(np.log(rates[0] / rates[1]))),
-        apart=np.concatenate([tracks.concurrent, different]),
-        moments=moments,
-        window=window,
-    )
 
 
 def _apply(graph: Graph, given: Ints, merges: Merges, chances: Floats, made: Bools) -> Grouping:

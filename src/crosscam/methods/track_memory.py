@@ -7,9 +7,11 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 from torch.nn import functional
 
 from crosscam.core.arrays import Ints
+from crosscam.core.evidence import Evidence
 from crosscam.data.batches import Batch, TrainingCrops
-from crosscam.linking.identities import group_pairs, group_tracks
+from crosscam.linking.identities import form_groups, group_pairs, weigh_pairs
 from crosscam.losses import own_camera_contrast, partner_contrast, sparing_likest
+from crosscam.methods.ledger import Ledger
 from crosscam.models.averaging import Laps
 from crosscam.models.encoder import Encoder, Network
 from crosscam.models.memory import Memory
@@ -57,6 +59,7 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
         self.memory = Memory(len(crops.sightings), encoder.width)
         self.register_buffer("groups", torch.arange(len(crops.sightings)))
         self.register_buffer("cameras", torch.from_numpy(crops.sightings.cameras), persistent=False)
+        self.ledger = Ledger(len(crops.sightings))
         self.laps: Laps | None = None
 
     def plan(self, steps: int) -> None:
@@ -78,6 +81,7 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
         """A lap forgets the links too, so that each makes mistakes of its own."""
         if self.laps and number:
             self.laps.start_again()
+            self.ledger.start_lap()
             self.groups.copy_(torch.arange(len(self.groups)))
             self.before_training()
 
@@ -85,13 +89,10 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
         if self.progress == 0 and not self.continued:  # A pretrained network says too little about who is who.
             return None
         first, last = self.options.link_chances
-        groups = group_tracks(
-            self.memory.vectors.cpu().numpy(),
-            self.crops.sightings,
-            precision=0,
-            use_time=self.options.time,
-            least_chances=(first + self.progress * (last - first), self.options.revisit_chance),
-        ).groups
+        graph = weigh_pairs(self.memory.vectors.cpu().numpy(), self.crops.sightings, use_time=self.options.time)
+        least_chances = (first + self.progress * (last - first), self.options.revisit_chance)
+        groups = form_groups(graph, precision=0, least_chances=least_chances).groups
+        self.ledger.note(graph, groups)
         self.groups.copy_(torch.from_numpy(groups))
         return group_pairs(groups)
 
@@ -108,6 +109,9 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
 
     def after_step(self) -> None:
         self.memory.write(*self._seen, self.options.keep)
+
+    def evidence(self) -> Evidence | None:
+        return self.ledger.evidence()
 
     def result(self) -> Network:
         if self.laps:

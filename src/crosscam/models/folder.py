@@ -7,7 +7,7 @@ from pathlib import Path
 import safetensors.torch
 import torch
 
-from crosscam.core.files import METRICS, StrPath, read_manifest, refusing_damage, replacing, write_json
+from crosscam.core.files import EVIDENCE, METRICS, StrPath, read_manifest, refusing_damage, replacing, write_json
 from crosscam.models.encoder import Encoder, Ensemble, Network, encoders_in
 from crosscam.recipes.options import Recipe
 
@@ -17,7 +17,7 @@ WEIGHTS = "weights.safetensors"
 #: Classifiers that a later run with replay goes on training.
 HEADS = "heads.safetensors"
 #: What a copy of a MODEL needs.
-PORTABLE = (MANIFEST, WEIGHTS, METRICS)
+PORTABLE = (MANIFEST, WEIGHTS, METRICS, EVIDENCE)
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ def fit(
     """
     method.plan(steps)
     if resumed := from_lead(lambda: load_checkpoint(folder / CHECKPOINT) if (folder / CHECKPOINT).exists() else None):
-        method.load_state_dict(resumed.method)
+        method.load_state_dict(method.state_dict() | resumed.method)  # An earlier release may have kept less.
         log.info("Resuming from step %d of %d.", resumed.step, steps)
     else:
         resumed = Checkpoint()

@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from crosscam.core.arrays import Ints
+from crosscam.core.evidence import Evidence
 from crosscam.data.batches import Batch, Stream, TrainingCrops
 from crosscam.data.sampling import CameraSampler, JointSampler, Sampler
 from crosscam.models.encoder import Encoder, Network
@@ -124,6 +125,10 @@ class Method(nn.Module, ABC, Generic[OptionsT]):
     def result(self) -> Network:
         """What the MODEL keeps."""
         return self.encoder
+
+    def evidence(self) -> Evidence | None:
+        """From a method that teaches links of its own finding: how far `link` may believe each of them."""
+        return None
 
     def classifiers(self) -> list[torch.Tensor]:
         """Each set's weights. The MODEL keeps them, and a later run that meets that set again starts from them."""

@@ -1,6 +1,7 @@
 """`link`."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from crosscam.metrics.links import LinkScores, count_pairs, score_identities
 from crosscam.retrieval import store
 from crosscam.retrieval.store import Index
 from crosscam.workflows.answers import AnsweredPrecision, combine, constraints, read_answers
+from crosscam.workflows.evidence import read_evidence, trained_log_odds
 from crosscam.workflows.link_files import for_users, writer_for
 
 
@@ -75,6 +77,7 @@ def link(
             window=3600 * window_hours,
             same=same,
             different=different,
+            trained=partial(trained_log_odds, read_evidence(folder / store.MODEL), crops),
         )
         links = _to_links(grouping, crops, tracks, held.links())
         held.put_links(change, links)

@@ -85,7 +85,7 @@ class Searcher:
                 load_statistics(self._index.folder / statistics_file(name))
                 for name in ([camera] if camera else cameras)
             ]
-            self._networks[camera] = prepare(self._encoder, typical_statistics(known))
+            self._networks[camera] = prepare(self._encoder, known[0] if camera else typical_statistics(known))
         pixels = PictureFiles([os.fspath(image) for image in images], self._encoder.options.size)
         return unit(embed_rows(self._networks[camera], pixels, np.arange(len(images))).mean(axis=0))
 

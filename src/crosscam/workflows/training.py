@@ -31,6 +31,7 @@ from crosscam.training.method import Method
 from crosscam.training.plan import steps_for_epochs, steps_for_seconds
 from crosscam.workflows.associations import Association, read_associations, save_association
 from crosscam.workflows.continuing import Parent, save_classifiers
+from crosscam.workflows.evidence import save_evidence
 from crosscam.workflows.training_sets import TrainingSets, choose_sets, read_training_crops
 
 RUN = "training.json"
@@ -128,7 +129,7 @@ def train_on(
                 shown = method.crops
                 log.info("Training for %d steps on %d crops in %d tracks.", steps, len(shown), len(shown.sightings))
                 fit(method, steps, folder, partial(save_association, folder, sets.shown[0]))
-            from_lead(partial(_save, method, steps, sets, folder))
+            from_lead(partial(_save, method, steps, sets, parent, folder))
         from_lead(lambda: (folder / CHECKPOINT).unlink(missing_ok=True))
         associations = from_lead(lambda: read_associations(folder, crops))
     return Training(folder, steps, time.monotonic() - started, associations)
@@ -151,13 +152,14 @@ def _built(
         yield method
 
 
-def _save(method: Method[Any], steps: int, sets: TrainingSets, folder: Path) -> None:
+def _save(method: Method[Any], steps: int, sets: TrainingSets, parent: Parent | None, folder: Path) -> None:
     network, crops = method.result(), method.crops
     if method.recipe.encoder.norm == "camera" or not steps:
         # What training left in the layers is mostly its last few cameras'. Store the whole site's.
         rows = np.arange(crops.per_epoch)
         set_statistics(network, estimate_statistics(network, crops.pixels, rows, crops.tracks[rows], prior_tracks=0))
     save_classifiers(folder, method, sets.fingerprints)
+    save_evidence(folder, sets.joined(), method.evidence(), parent.evidence if parent else None)
     save_model(folder, network, method.recipe.model_copy(update={"steps": steps}))
 
 

@@ -1,0 +1,29 @@
+"""What looks said about pairs of training tracks, before the network had learned its own links by heart."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from crosscam.core.arrays import Floats, Ints
+
+#: The log-odds of a pair that never looked alike.
+LEAST_LOG_ODDS = -6.0
+
+
+@dataclass(frozen=True)
+class Evidence:
+    #: (tracks, tracks), with the lower number first: each pair's log-odds above the least, as if across cameras.
+    excess: sparse.csr_array
+    #: Tracks whose moments differ by more than `window` were never compared. A moment of NaN met all.
+    moments: Floats
+    window: float
+
+    def log_odds(self, first: Ints, second: Ints) -> Floats:
+        """Infinite where training taught nothing about a pair, as when one is not its track, but -1."""
+        low, high = np.minimum(first, second), np.maximum(first, second)
+        met = (low >= 0) & (low != high) & ~(np.abs(self.moments[low] - self.moments[high]) > self.window)
+        log_odds = np.full(len(low), np.inf)
+        if met.any():
+            log_odds[met] = LEAST_LOG_ODDS + self.excess[low[met], high[met]]
+        return log_odds

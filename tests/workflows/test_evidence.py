@@ -1,0 +1,67 @@
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import crosscam
+from crosscam.core.files import EVIDENCE
+from crosscam.retrieval.store import Index
+from crosscam.training.checkpoints import load_checkpoint, save_checkpoint
+from crosscam.training.loop import CHECKPOINT
+from crosscam.workflows.evidence import read_evidence, trained_log_odds
+
+
+@pytest.fixture
+def index(model, table, tmp_path):
+    return crosscam.index(model, table, tmp_path / "index").index
+
+
+def limits(model, crops):
+    """(tracks, tracks)."""
+    count = len(crops.first_rows)
+    return trained_log_odds(read_evidence(model), crops, *np.indices((count, count)).reshape(2, -1)).reshape(count, -1)
+
+
+def test_trained_tracks_are_known_by_their_pictures_and_not_their_names(index):
+    crops = Index.open(index).crops()
+    found, trained = limits(index / "model", crops), crops.in_split("train")[crops.first_rows]
+    np.testing.assert_array_equal(np.isfinite(found), np.outer(trained, trained) & ~np.eye(len(found), dtype=bool))
+    renamed = crops.with_column("track", [str(-number) for number in crops.tracks])
+    order = renamed.tracks[crops.first_rows]
+    np.testing.assert_array_equal(limits(index / "model", renamed)[np.ix_(order, order)], found)
+
+
+def test_link_believes_no_more_than_the_evidence(model, table, tmp_path):
+    index = crosscam.index(model, table, tmp_path / "index", split="train").index
+    assert crosscam.link(index, precision=0.5, time=False).linked_pairs
+    evidence = pq.read_table(index / "model" / EVIDENCE).to_pydict()
+    evidence["excess"] = [[0.0] * len(row) for row in evidence["excess"]]
+    pq.write_table(pa.table(evidence), index / "model" / EVIDENCE)
+    assert not crosscam.link(index, precision=0.5, time=False).linked_pairs
+
+
+def test_a_continued_model_keeps_its_parents_doubts(index, model, table, tiny_recipe, tmp_path):
+    child = crosscam.train(table, tmp_path / "child", recipe=tiny_recipe, settings={"steps": 6}, from_model=model).model
+    before, after = (limits(each, Index.open(index).crops()) for each in (model, child))
+    assert set(read_evidence(child)["run"].to_pylist()) == {0, 1}
+    assert (after <= before).all()
+
+
+def test_damaged_evidence_is_refused(index, cli):
+    (index / "model" / EVIDENCE).write_bytes(b"PAR1")
+    outcome = cli("link", index, "--out", index.parent / "links.csv")
+    assert outcome.status == 2
+    assert EVIDENCE in outcome.err
+
+
+def test_a_checkpoint_without_a_ledger_resumes(model, table, tiny_recipe, tmp_path, interrupting):
+    with interrupting(30):
+        crosscam.train(table, tmp_path, recipe=tiny_recipe, device="cpu")
+    checkpoint = load_checkpoint(tmp_path / CHECKPOINT)
+    kept = {name: value for name, value in checkpoint.method.items() if not name.startswith("ledger.")}
+    assert len(kept) < len(checkpoint.method)
+    save_checkpoint(tmp_path / CHECKPOINT, replace(checkpoint, method=kept))
+    crosscam.train(table, tmp_path, recipe=tiny_recipe, device="cpu")
+    assert len(read_evidence(tmp_path)) == len(read_evidence(model))
