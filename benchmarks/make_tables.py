@@ -76,7 +76,8 @@ def main(benchmark, folder):
     held_out = np.array([int(person) % 5 == 0 for person in training.table["person"].to_pylist()])
     dev = training.take(held_out)
     dev_test = joined(*(dev.with_column("split", [split] * len(dev)) for split in ("query", "gallery")))
-    found = tables(training, test, test.take(test.in_split("gallery") & (test.people >= 0)))
+    gallery = test.take(test.in_split("gallery") & (test.people >= 0))
+    found = tables(training, test, gallery if len(gallery.camera_names) > 1 else test)  # CUHK01's is one camera.
     found |= {f"dev-{name}": table for name, table in tables(training.take(~held_out), dev_test, dev).items()}
     folder.mkdir(parents=True, exist_ok=True)
     for name, table in found.items():

@@ -27,23 +27,25 @@ def learn_by_heart(vectors, tracks, rounds=10):
         groups = form_groups(graph, precision=0, least_chances=(0.05, 0.5)).groups
         ledger.note(graph, groups)
         vectors = unit(vectors + 0.02 * unit(sum_by(groups, vectors, groups.max() + 1))[groups])
-    return vectors, ledger.evidence()
+    return vectors, ledger.evidence(draws=100)
 
 
 def test_links_learned_by_heart_are_doubted():
     vectors, tracks, people = site()
     vectors, evidence = learn_by_heart(vectors, tracks)
-    naive, wary = (group_tracks(vectors, tracks, precision=0.95, trained=each) for each in (None, evidence.log_odds))
+    naive, wary = (group_tracks(vectors, tracks, precision=0.95, trained=each) for each in (None, evidence.about))
     assert count_pairs(naive.groups, people) / count_pairs(naive.groups) < 0.85
     assert count_pairs(wary.groups, people) / count_pairs(wary.groups) > 0.9
     assert count_pairs(wary.groups, people) / count_pairs(people) > 0.4
+    credited = group_tracks(vectors, tracks, precision=0.95, trained=replace(evidence, credit=1).about)
+    np.testing.assert_array_equal(credited.groups, naive.groups)
 
 
 def test_there_is_no_evidence_where_no_link_was_taught():
     vectors, tracks, _ = site()
     ledger = Ledger(len(tracks))
     ledger.note(weigh_pairs(vectors, tracks, use_time=True), np.arange(len(tracks)))
-    assert ledger.evidence() is None
+    assert ledger.evidence(draws=100) is None
 
 
 @pytest.mark.parametrize(
@@ -53,4 +55,4 @@ def test_it_speaks_only_of_pairs_that_training_compared(pair, known):
     vectors, tracks, _ = site()
     dates = 1.8e9 + 3 * DAY * (np.arange(len(tracks)) == 3)
     _, evidence = learn_by_heart(vectors, replace(tracks, start=dates, end=dates, dated=~tracks.dated), rounds=1)
-    assert np.isfinite(evidence.log_odds(*np.array([pair]).T)).all() == known
+    assert np.isfinite(evidence.about(*np.array([pair]).T)[0]).all() == known

@@ -21,7 +21,8 @@ def index(model, table, tmp_path):
 def limits(model, crops):
     """(tracks, tracks)."""
     count = len(crops.first_rows)
-    return trained_log_odds(read_evidence(model), crops, *np.indices((count, count)).reshape(2, -1)).reshape(count, -1)
+    log_odds, _ = trained_log_odds(read_evidence(model), crops, *np.indices((count, count)).reshape(2, -1))
+    return log_odds.reshape(count, count)
 
 
 def test_trained_tracks_are_known_by_their_pictures_and_not_their_names(index):
@@ -47,6 +48,12 @@ def test_a_continued_model_keeps_its_parents_doubts(index, model, table, tiny_re
     before, after = (limits(each, Index.open(index).crops()) for each in (model, child))
     assert set(read_evidence(child)["run"].to_pylist()) == {0, 1}
     assert (after <= before).all()
+
+
+def test_an_index_gains_the_evidence_of_a_model_trained_again(index, model, table):
+    (index / "model" / EVIDENCE).unlink()
+    assert crosscam.index(model, table, index).added == 0
+    assert read_evidence(index / "model").num_rows == read_evidence(model).num_rows > 0
 
 
 def test_damaged_evidence_is_refused(index, cli):

@@ -18,12 +18,14 @@ class Evidence:
     #: Tracks whose moments differ by more than `window` were never compared. A moment of NaN met all.
     moments: Floats
     window: float
+    #: How much to believe of what the trained network sees beyond this record, from 0 to 1.
+    credit: float
 
-    def log_odds(self, first: Ints, second: Ints) -> Floats:
-        """Infinite where training taught nothing about a pair, as when one is not its track, but -1."""
+    def about(self, first: Ints, second: Ints) -> tuple[Floats, Floats]:
+        """Each pair's log-odds and credit: infinity and 1 where training taught nothing of it. -1 is a new track."""
         low, high = np.minimum(first, second), np.maximum(first, second)
         met = (low >= 0) & (low != high) & ~(np.abs(self.moments[low] - self.moments[high]) > self.window)
         log_odds = np.full(len(low), np.inf)
         if met.any():
             log_odds[met] = LEAST_LOG_ODDS + self.excess[low[met], high[met]]
-        return log_odds
+        return log_odds, np.where(met, self.credit, 1)

@@ -19,8 +19,8 @@ DAY = 24 * 3600.0
 _LOWEST_HEIGHT = -5.0
 _NO_PAIRS = np.empty((0, 2), np.int64)
 
-#: From pairs of tracks to the most that their looks may count for, or infinity unless the network trained on both.
-Trained = Callable[[Ints, Ints], Floats]
+#: Answers for pairs of tracks as `Evidence.about` does.
+Trained = Callable[[Ints, Ints], tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True)
@@ -66,23 +66,24 @@ def weigh_pairs(
     moments = np.where(tracks.dated & use_time, tracks.start, np.nan)
     found = find_candidates(vectors, moments, window)
     inside = tracks.cameras[found.first] == tracks.cameras[found.second]
-    limits = trained(found.first, found.second) if trained else np.full(len(inside), np.inf)
+    recorded, credit = trained(found.first, found.second) if trained else (np.inf, 1)
     log_odds, lowest = np.zeros(len(inside)), _LOWEST_HEIGHT
     matches = np.zeros(2)  # Across cameras, and inside one.
     # Matches that the network was taught score far higher than others, and would hide them in one histogram.
     for within, taught in product((False, True), repeat=2):
-        if (kind := (inside == within) & (np.isfinite(limits) == taught)).any():
+        if (kind := (inside == within) & (np.isfinite(recorded) == taught)).any():
             odds, expected = fit_odds(found.scores[kind], found.ceiling)
             log_odds[kind] = odds(found.scores[kind])
             matches[int(within)] += expected
             lowest = lowest if within else min(lowest, float(odds.values[0]))
     revisit = _revisit(matches, tracks.cameras)
     timing = time_evidence(tracks, found.first, found.second, log_odds) if use_time else np.zeros(len(inside))
+    doubtful = (1 - credit) * (log_odds - recorded - revisit * inside).clip(0)
     return Graph(
         cameras=tracks.cameras,
         first=found.first,
         second=found.second,
-        log_odds=np.minimum(log_odds, limits + revisit * inside) + timing,
+        log_odds=log_odds - doubtful + timing,
         timing=timing,
         floor=lowest - 1,
         revisit=revisit,

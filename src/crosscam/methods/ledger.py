@@ -13,9 +13,11 @@ from crosscam.metrics.links import count_pairs
 
 _PAIRS_PER_TRACK = 32
 _SAMPLED_PAIRS = 20_000
-# The share of the record that is believed where strangers have every room, and how it grows as they have less.
-# Set on sites cut from Market-1501's and CUHK01's training people.
-_TRUST, _CROWDING, _LEAST_ROOM = 0.83, 0.3, 0.01
+# These were set on sites cut from Market-1501's and CUHK01's training people. A half-trained network understates
+# its odds, so the record is scaled: more as the groups leave strangers less room, and where revisits are common.
+_GAIN, _CROWDING, _REVISITING, _LEAST_ROOM = 0.83, 0.3, 0.2, 0.01
+# A track that is drawn no more often than this is not learned by heart.
+_HARMLESS_DRAWS = 8
 
 
 class Ledger(nn.Module):
@@ -33,7 +35,7 @@ class Ledger(nn.Module):
     linked: torch.Tensor
     added: torch.Tensor
     #: As the last round left them.
-    room: torch.Tensor
+    gain: torch.Tensor
     moments: torch.Tensor
 
     def __init__(self, tracks: int) -> None:
@@ -41,7 +43,7 @@ class Ledger(nn.Module):
         self.register_buffer("pairs", torch.zeros(_PAIRS_PER_TRACK * tracks, dtype=torch.int64))
         self.register_buffer("sums", torch.zeros(_PAIRS_PER_TRACK * tracks))
         self.register_buffer("moments", torch.zeros(tracks))
-        for name in ("weight", "linked", "added", "room"):
+        for name in ("weight", "linked", "added", "gain"):
             self.register_buffer(name, torch.zeros(()))
 
     def start_lap(self) -> None:
@@ -61,19 +63,19 @@ class Ledger(nn.Module):
         self.weight += weight
         self.linked += added
         self.added.fill_(added)
-        self.room.fill_(_room(graph, groups))
+        crowding = -np.log(_room(graph, groups) + _LEAST_ROOM)
+        self.gain.fill_(_GAIN + _CROWDING * crowding + _REVISITING * np.exp(graph.revisit))
         # Counted from the earliest, since float32 cannot hold a date to the minute.
         self.moments.copy_(torch.from_numpy(graph.moments - np.fmin.reduce(graph.moments)))
 
-    def evidence(self) -> Evidence | None:
-        """None if no link was ever taught."""
+    def evidence(self, draws: float) -> Evidence | None:
+        """None if no link was ever taught. `draws` is how often a lap showed each track, on average."""
         if not self.weight:
             return None
-        gain = _TRUST - _CROWDING * np.log(float(self.room) + _LEAST_ROOM)
         held, count = self.sums > 0, len(self.moments)
-        excess, pairs = (self.sums[held] * gain / self.weight).cpu().numpy(), self.pairs[held].cpu().numpy()
+        excess, pairs = (self.sums[held] * self.gain / self.weight).cpu().numpy(), self.pairs[held].cpu().numpy()
         table = sparse.csr_array((excess, np.divmod(pairs, count)), (count, count))
-        return Evidence(table, self.moments.cpu().numpy(), DAY)
+        return Evidence(table, self.moments.cpu().numpy(), DAY, credit=min(1, _HARMLESS_DRAWS / draws) ** 2)
 
 
 def _room(graph: Graph, groups: Ints) -> float:

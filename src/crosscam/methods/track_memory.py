@@ -61,6 +61,7 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
         self.register_buffer("cameras", torch.from_numpy(crops.sightings.cameras), persistent=False)
         self.ledger = Ledger(len(crops.sightings))
         self.laps: Laps | None = None
+        self._draws = 0.0
 
     def plan(self, steps: int) -> None:
         """Only fine-tunings can be averaged, and only camera norm estimates its statistics anew for their mean."""
@@ -68,6 +69,8 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
         if epochs and encoder.weights != "random" and encoder.norm == "camera":
             count = int(steps / max(epochs * self.camera_stream().steps_per_epoch, _LEAST_LAP_STEPS))
             self.laps = Laps(self.encoder, count) if count > 1 else None
+        shown = steps / len(self.phases()) * self.camera_stream().sampler.batch_size
+        self._draws = shown / len(self.groups)
 
     def phases(self) -> list[Phase]:
         streams, schedule = {"crops": self.camera_stream()}, trapezoid(_WARM_UP, _DECAY)
@@ -111,7 +114,7 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
         self.memory.write(*self._seen, self.options.keep)
 
     def evidence(self) -> Evidence | None:
-        return self.ledger.evidence()
+        return self.ledger.evidence(self._draws)
 
     def result(self) -> Network:
         if self.laps:

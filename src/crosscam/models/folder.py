@@ -11,7 +11,7 @@ from crosscam.core.files import EVIDENCE, METRICS, StrPath, read_manifest, refus
 from crosscam.models.encoder import Encoder, Ensemble, Network, encoders_in
 from crosscam.recipes.options import Recipe
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "model.json"
 WEIGHTS = "weights.safetensors"
 #: Classifiers that a later run with replay goes on training.

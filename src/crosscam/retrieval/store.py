@@ -16,7 +16,7 @@ from crosscam.core.files import Change, inside, read_manifest, recover, refusing
 from crosscam.core.links import ANSWER_COLUMNS, ENDS, Links, TrackKey, track_keys
 from crosscam.core.tracks import sum_by
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "index.json"
 MODEL = "model"
 CROPS, THUMBNAILS = "crops", "thumbnails"

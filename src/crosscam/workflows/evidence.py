@@ -21,6 +21,7 @@ _COLUMNS = pa.schema(
         "contents": pa.list_(pa.string()),
         "moment": pa.float64(),
         "window": pa.float64(),
+        "credit": pa.float64(),
         "others": pa.list_(pa.int32()),
         "excess": pa.list_(pa.float32()),
     }
@@ -43,6 +44,7 @@ def save_evidence(model: Path, crops: Crops, evidence: Evidence | None, inherite
             "contents": [[content_digest(crops.paths[row]) for row in rows] for rows in members(crops.tracks)],
             "moment": evidence.moments,
             "window": [evidence.window] * count,
+            "credit": [evidence.credit] * count,
             "others": np.split(excess.indices, excess.indptr[1:-1]),
             "excess": np.split(excess.data, excess.indptr[1:-1]),
         }
@@ -52,9 +54,9 @@ def save_evidence(model: Path, crops: Crops, evidence: Evidence | None, inherite
             pq.write_table(table, scratch, write_page_checksum=True)
 
 
-def trained_log_odds(table: pa.Table, crops: Crops, first: Ints, second: Ints) -> Floats:
-    """For pairs of the tracks of `crops`, the lowest log-odds that any run recorded, or infinity."""
-    lowest = np.full(len(first), np.inf)
+def trained_log_odds(table: pa.Table, crops: Crops, first: Ints, second: Ints) -> tuple[Floats, Floats]:
+    """For pairs of the tracks of `crops`: the lowest log-odds that any run recorded, or infinity; and the credit."""
+    lowest, credit = np.full(len(first), np.inf), np.ones(len(first))
     for run in map(table.take, members(table["run"].to_numpy())):
         contents, others, excess = (run[name].combine_chunks() for name in ("contents", "others", "excess"))
         places = pc.index_in(crops.table["content"], contents.flatten()).fill_null(-1).to_numpy()
@@ -62,6 +64,7 @@ def trained_log_odds(table: pa.Table, crops: Crops, first: Ints, second: Ints) -
         np.maximum.at(rows, crops.tracks[places >= 0], contents.value_parent_indices().to_numpy()[places[places >= 0]])
         pairs = (others.value_parent_indices().to_numpy(), others.flatten().to_numpy())
         matrix = sparse.csr_array((excess.flatten().to_numpy(), pairs), (len(run), len(run)))
-        evidence = Evidence(matrix, run["moment"].to_numpy(), run["window"][0].as_py())
-        lowest = np.minimum(lowest, evidence.log_odds(rows[first], rows[second]))
-    return lowest
+        evidence = Evidence(matrix, run["moment"].to_numpy(), run["window"][0].as_py(), run["credit"][0].as_py())
+        log_odds, own = evidence.about(rows[first], rows[second])
+        lowest, credit = np.minimum(lowest, log_odds), np.minimum(credit, own)
+    return lowest, credit

@@ -13,7 +13,7 @@ import torch
 from crosscam.core.arrays import Floats, members, spread
 from crosscam.core.crops import SPLITS, Crops, Embeddings
 from crosscam.core.errors import InputError
-from crosscam.core.files import Change, StrPath, changing, owning
+from crosscam.core.files import EVIDENCE, Change, StrPath, changing, owning
 from crosscam.core.links import TrackKey
 from crosscam.core.pictures import read_picture, to_jpeg
 from crosscam.core.progress import progress
@@ -118,6 +118,8 @@ def _add(
                 )
             _copy_model(model_path, change)
             held.manifest.model, recalibrate = model.digest, True
+        elif (model_path / EVIDENCE).exists() and not (folder / store.MODEL / EVIDENCE).exists():
+            _copy_model(model_path, change)  # Training again on the same data gives the same weights.
         redone = set(held.manifest.cameras if recalibrate is True else recalibrate or ())
         arrivals = sort_arrivals(held, crops, redone)
         held.rewrite(
