@@ -59,14 +59,14 @@ class Ledger(nn.Module):
         sums = np.bincount(places, np.concatenate([self.sums.cpu().numpy(), weight * excess]))
         kept = np.argsort(-sums, kind="stable")[: len(self.pairs)]
         self.pairs[: len(kept)].copy_(torch.from_numpy(pairs[kept]))
-        self.sums[: len(kept)].copy_(torch.from_numpy(sums[kept]))
+        self.sums[: len(kept)].copy_(torch.from_numpy(sums[kept]).float())
         self.weight += weight
         self.linked += added
         self.added.fill_(added)
         crowding = -np.log(_room(graph, groups) + _LEAST_ROOM)
         self.gain.fill_(_GAIN + _CROWDING * crowding + _REVISITING * np.exp(graph.revisit))
         # Counted from the earliest, since float32 cannot hold a date to the minute.
-        self.moments.copy_(torch.from_numpy(graph.moments - np.fmin.reduce(graph.moments)))
+        self.moments.copy_(torch.from_numpy(graph.moments - np.fmin.reduce(graph.moments)).float())
 
     def evidence(self, draws: float) -> Evidence | None:
         """None if no link was ever taught. `draws` is how often a lap showed each track, on average."""
