@@ -46,7 +46,7 @@ def trained(table, tiny_recipe, tmp_path_factory):
 def test_weights_and_memories_stay_equal_across_processes(trained, case):
     first, second = (values(trained / f"{case}-{rank}.safetensors") for rank in (0, 1))
     assert "memory.vectors" in first
-    assert all(first[name].equal(second[name]) for name in first)
+    torch.testing.assert_close(first, second, rtol=0, atol=0, equal_nan=True)
 
 
 @pytest.mark.parametrize("case", ["two-steps", "spare-process"])
