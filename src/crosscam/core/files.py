@@ -16,7 +16,9 @@ from crosscam.core.limits import check_text_size
 StrPath = str | os.PathLike[str]
 
 #: The log that training writes into a MODEL, and that the report draws.
-METRICS, EVIDENCE = "metrics.jsonl", "evidence.parquet"
+METRICS = "metrics.jsonl"
+#: What a MODEL records about the tracks that it trained on, and that `link` reads.
+EVIDENCE = "evidence.parquet"
 
 _PENDING = ".pending"
 _LOCK = ".crosscam.lock"

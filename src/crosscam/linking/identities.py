@@ -14,6 +14,7 @@ from crosscam.linking.candidates import find_candidates
 from crosscam.linking.chances import merge_chances
 from crosscam.linking.merging import Graph, Merges, components, merge
 from crosscam.linking.timing import time_evidence
+from crosscam.metrics.links import count_pairs
 
 DAY = 24 * 3600.0
 _LOWEST_HEIGHT = -5.0
@@ -94,8 +95,7 @@ def weigh_pairs(
 
 
 def _revisit(matches: Floats, cameras: Ints) -> float:
-    sizes = np.bincount(cameras)
-    inside = int((sizes * (sizes - 1) // 2).sum())
+    inside = count_pairs(cameras)
     rates = (matches + 1e-3) / (np.array([len(cameras) * (len(cameras) - 1) // 2 - inside, inside]) + 1e-3)
     return min(0.0, float(np.log(rates[1] / rates[0])))
 
