@@ -19,10 +19,10 @@ import torch
 
 from crosscam.core.crops import Embeddings
 from crosscam.data.pixels import PictureFiles
+from crosscam.datasets import read_crops
 from crosscam.inference.embedding import calibrate, embed, trained_scope
 from crosscam.models.folder import load_model
 from crosscam.models.hardware import choose_device
-from crosscam.sources import read_crops
 from crosscam.training.schedules import trapezoid
 from crosscam.workflows.evaluation import score_embeddings
 

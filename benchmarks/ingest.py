@@ -13,7 +13,7 @@ from pathlib import Path
 import av
 
 from crosscam import ingest
-from crosscam.sources.footage.discovery import find_clips
+from crosscam.video.discovery import find_clips
 
 
 def decode(footage, threads):

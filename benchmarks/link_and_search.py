@@ -12,8 +12,8 @@ import pyarrow.parquet as pq
 
 import crosscam
 from crosscam.core.crops import Crops
+from crosscam.datasets import read_crops
 from crosscam.metrics.links import track_people
-from crosscam.sources import read_crops
 
 QUERIES = 300
 HEADER = "table\ttracks\tpairs\testimate\tprecision\trecall\tprecision, all pairs\trecall, all pairs\tIDF1"

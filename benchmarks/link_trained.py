@@ -15,8 +15,8 @@ from link_and_search import HEADER, show, show_calibration
 
 import crosscam
 from crosscam.core.files import EVIDENCE
+from crosscam.datasets import read_crops
 from crosscam.recipes import parse_settings
-from crosscam.sources import read_crops
 
 
 def main(table, folder, settings):

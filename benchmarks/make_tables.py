@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from crosscam.core.arrays import members
 from crosscam.core.crops import Crops
-from crosscam.sources import read_crops
+from crosscam.datasets import read_crops
 
 
 def joined(*parts):

@@ -25,7 +25,7 @@ from crosscam.core.arrays import unit
 from crosscam.core.crops import Crops, Embeddings
 from crosscam.core.files import changing
 from crosscam.core.pictures import to_jpeg
-from crosscam.retrieval import store
+from crosscam.gallery import store
 
 CAMERAS, TRACKS_PER_PERSON, PART_CROPS = 20, 4, 20_000
 
@@ -104,7 +104,7 @@ def search(folder, picture):
 
 
 def rerank(queries, gallery, width):
-    from crosscam.retrieval.reranking import reranked_chunks
+    from crosscam.gallery.reranking import reranked_chunks
 
     rng = np.random.default_rng(1)
     looks = rng.standard_normal((int(gallery) // 20, 64), np.float32)

@@ -12,8 +12,8 @@ import pyarrow.parquet as pq
 
 import crosscam
 from crosscam.core.files import replacing, write_json
+from crosscam.datasets import read_crops
 from crosscam.recipes.options import Norm
-from crosscam.sources import read_crops
 from crosscam.workflows.evaluation import Evaluation
 from crosscam.workflows.training import Training
 

@@ -9,9 +9,9 @@ import torch
 
 import crosscam
 from crosscam.cli import main
+from crosscam.datasets.synthetic import draw_crops, draw_footage
 from crosscam.models.encoder import Encoder, norm_layers
 from crosscam.recipes.options import EncoderOptions
-from crosscam.sources.synthetic import draw_crops, draw_footage
 from crosscam.training.steps import Stepper
 
 # The networks here are too small to gain from threads, and lose much to them on a busy machine.

@@ -9,7 +9,7 @@ import pytest
 
 from crosscam import recipes
 from crosscam.cli.commands import app
-from crosscam.sources.footage.site import read_site
+from crosscam.video.settings import read_site
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

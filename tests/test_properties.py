@@ -8,15 +8,15 @@ import numpy as np
 import pytest
 
 from crosscam import InputError
+from crosscam.association.identities import group_tracks
 from crosscam.core.arrays import unit
 from crosscam.core.crops import Crops
 from crosscam.core.tracks import Tracks, sum_by
-from crosscam.linking.identities import group_tracks
+from crosscam.datasets import read_crops
 from crosscam.metrics.links import count_pairs
 from crosscam.metrics.ranking import Labels, score_ranking
-from crosscam.sources import read_crops
-from crosscam.sources.footage.mot import read_mot
-from crosscam.sources.footage.site import CameraOptions
+from crosscam.video.mot import read_mot
+from crosscam.video.settings import CameraOptions
 
 SEEDS = range(5)
 

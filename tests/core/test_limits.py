@@ -14,9 +14,9 @@ import resource, sys
 from pathlib import Path
 from crosscam import InputError
 from crosscam.core.pictures import read_picture
-from crosscam.sources import read_crops
-from crosscam.sources.footage.cvat import read_cvat
-from crosscam.sources.footage.site import CameraOptions
+from crosscam.datasets import read_crops
+from crosscam.video.cvat import read_cvat
+from crosscam.video.settings import CameraOptions
 
 held = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_DATA, (held + 150_000_000,) * 2)

@@ -8,8 +8,8 @@ from crosscam.core.pictures import NEUTRAL
 from crosscam.data.augment import augment
 from crosscam.data.pixels import PictureFiles, decoded
 from crosscam.data.sampling import CameraSampler
+from crosscam.datasets import read_crops
 from crosscam.recipes.options import AugmentOptions, SamplerOptions
-from crosscam.sources import read_crops
 
 
 def draw(track_cameras, count, **options):

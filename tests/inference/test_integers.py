@@ -4,12 +4,12 @@ import pytest
 import torch
 
 import crosscam
+from crosscam.datasets import read_crops
+from crosscam.datasets.synthetic import draw_crops
 from crosscam.inference.folding import fold
 from crosscam.inference.integers import fit_ranges, quantised
 from crosscam.inference.statistics import RANGE, load_statistics, stored_statistics
 from crosscam.models.hardware import has_fast_integers
-from crosscam.sources import read_crops
-from crosscam.sources.synthetic import draw_crops
 
 pytestmark = pytest.mark.skipif(not has_fast_integers(torch.device("cpu")), reason="needs a processor with VNNI")
 

@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from crosscam.association.identities import DAY, form_groups, group_tracks, weigh_pairs
 from crosscam.core.arrays import unit
 from crosscam.core.tracks import Tracks, sum_by
-from crosscam.linking.identities import DAY, form_groups, group_tracks, weigh_pairs
 from crosscam.methods.ledger import Ledger
 from crosscam.metrics.links import count_pairs
 

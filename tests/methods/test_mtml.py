@@ -6,10 +6,10 @@ import torch
 
 from crosscam.data.batches import TrainingCrops
 from crosscam.data.pixels import PictureFiles
+from crosscam.datasets import read_crops
 from crosscam.losses import multi_label, multi_task
 from crosscam.methods.mtml import Mtml
 from crosscam.recipes import load_recipe
-from crosscam.sources import read_crops
 from crosscam.training.plan import spans
 
 

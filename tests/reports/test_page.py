@@ -8,8 +8,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import crosscam
+from crosscam.datasets import read_crops
 from crosscam.reports.summaries import flows, random_pairs
-from crosscam.sources import read_crops
 
 NAMES = {
     "entrance": "<script>alert(1)</script>",

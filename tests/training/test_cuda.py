@@ -6,9 +6,9 @@ import torch
 
 import crosscam
 from crosscam.data.pixels import PictureFiles
+from crosscam.datasets import read_crops
 from crosscam.inference.embedding import calibrate, embed
 from crosscam.models.folder import load_model
-from crosscam.sources import read_crops
 from crosscam.training import cuda_graphs
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")

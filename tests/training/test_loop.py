@@ -9,8 +9,8 @@ import crosscam
 from crosscam.core.errors import DivergedError
 from crosscam.data.batches import TrainingCrops
 from crosscam.data.pixels import PictureFiles
+from crosscam.datasets import read_crops
 from crosscam.recipes import load_recipe
-from crosscam.sources import read_crops
 from crosscam.training.checkpoints import load_checkpoint
 from crosscam.training.optimizers import orthogonalise
 from crosscam.training.steps import Stepper

@@ -7,7 +7,7 @@ import pytest
 
 import crosscam
 from crosscam.core.files import EVIDENCE
-from crosscam.retrieval.store import Index
+from crosscam.gallery.store import Index
 from crosscam.training.checkpoints import load_checkpoint, save_checkpoint
 from crosscam.training.loop import CHECKPOINT
 from crosscam.workflows.evidence import read_evidence, trained_log_odds

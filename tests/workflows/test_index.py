@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import crosscam
-from crosscam.sources import read_crops
+from crosscam.datasets import read_crops
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from PIL import Image
 import crosscam
 from crosscam.core.pictures import read_picture
 from crosscam.core.times import format_time
-from crosscam.sources import read_crops
+from crosscam.datasets import read_crops
 
 FRAMES = range(5, 36)
 
@@ -182,7 +182,7 @@ def test_other_footage_under_an_old_name_does_not_replace_the_old(clips, write_v
 
 def test_detection_writes_mot_tracks(clips, monkeypatch):
     pytest.importorskip("trackers", reason="needs the extra 'detect'")
-    from crosscam.inference.detection import Detector
+    from crosscam.video.detection import Detector
 
     def detect(self, frames):
         for pixels in frames:

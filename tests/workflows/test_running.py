@@ -5,7 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import crosscam
-from crosscam.sources import read_crops
+from crosscam.datasets import read_crops
 from crosscam.workflows import running
 
 CLIP = "2026-01-05_09-00-00"

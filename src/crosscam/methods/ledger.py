@@ -5,10 +5,10 @@ import torch
 from scipy import sparse
 from torch import nn
 
+from crosscam.association.identities import DAY
+from crosscam.association.merging import Graph, share_a_camera
 from crosscam.core.arrays import Ints
 from crosscam.core.evidence import LEAST_LOG_ODDS, Evidence
-from crosscam.linking.identities import DAY
-from crosscam.linking.merging import Graph, share_a_camera
 from crosscam.metrics.links import count_pairs
 
 _PAIRS_PER_TRACK = 32

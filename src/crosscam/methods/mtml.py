@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 
+from crosscam.association.cyclic import cyclic_partners, partner_pairs
 from crosscam.core.arrays import Ints, members
 from crosscam.data.batches import Batch, TrainingCrops
 from crosscam.inference.embedding import calibrate, features, prepare, trained_scope
-from crosscam.linking.cyclic import cyclic_partners, partner_pairs
 from crosscam.losses import multi_label, multi_task
 from crosscam.models.encoder import Encoder
 from crosscam.models.heads import Classifiers

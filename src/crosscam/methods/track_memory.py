@@ -6,10 +6,10 @@ import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 from torch.nn import functional
 
+from crosscam.association.identities import form_groups, group_pairs, weigh_pairs
 from crosscam.core.arrays import Ints
 from crosscam.core.evidence import Evidence
 from crosscam.data.batches import Batch, TrainingCrops
-from crosscam.linking.identities import form_groups, group_pairs, weigh_pairs
 from crosscam.losses import own_camera_contrast, partner_contrast, sparing_likest
 from crosscam.methods.ledger import Ledger
 from crosscam.models.averaging import Laps

@@ -7,13 +7,13 @@ import numpy as np
 
 from crosscam.core.files import StrPath, owning, write_json
 from crosscam.core.progress import log
+from crosscam.datasets.synthetic import draw_crops, draw_footage
+from crosscam.gallery.store import Index
 from crosscam.metrics.links import score_identities
-from crosscam.retrieval.store import Index
-from crosscam.sources.synthetic import draw_crops, draw_footage
+from crosscam.site.folder import SiteFolder
 from crosscam.workflows.evaluation import Evaluation, evaluate
 from crosscam.workflows.linking import Linking
 from crosscam.workflows.running import run
-from crosscam.workflows.site_folder import SiteFolder
 from crosscam.workflows.training import train
 
 _MARKER = "demo.json"

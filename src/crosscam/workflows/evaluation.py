@@ -7,13 +7,13 @@ from crosscam.core.crops import Embeddings
 from crosscam.core.errors import InputError
 from crosscam.core.files import StrPath
 from crosscam.data.pixels import PictureFiles
+from crosscam.datasets import read_crops
+from crosscam.gallery.reranking import reranked_chunks
 from crosscam.inference.embedding import Scope, calibrate, embed, trained_scope
 from crosscam.inference.statistics import CALIBRATION_CROPS
 from crosscam.metrics.ranking import Labels, RankingScores, score_ranking, similarity_chunks
 from crosscam.models.folder import load_model
 from crosscam.models.hardware import choose_device
-from crosscam.retrieval.reranking import reranked_chunks
-from crosscam.sources import read_crops
 
 
 @dataclass(frozen=True)

@@ -15,11 +15,11 @@ from crosscam.core.arrays import Floats, renumber, spread
 from crosscam.core.errors import InputError, needing_extra
 from crosscam.core.files import StrPath, replacing
 from crosscam.core.links import TrackKey
+from crosscam.gallery.store import Index, statistics_file
 from crosscam.inference.consumers import CONSUMERS, ConsumerName, Facts
 from crosscam.inference.statistics import load_statistics, stored_statistics, typical_statistics
 from crosscam.models.folder import load_model
 from crosscam.models.hardware import choose_device
-from crosscam.retrieval.store import Index, statistics_file
 
 _FITTED_TRACKS = 400
 _STRANGERS_LET_IN = 0.01

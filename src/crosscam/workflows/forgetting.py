@@ -13,10 +13,10 @@ from crosscam.core.files import StrPath, changing, owning
 from crosscam.core.links import TrackKey
 from crosscam.core.times import is_before, parse_date
 from crosscam.core.tracks import Tracks
-from crosscam.retrieval import store
-from crosscam.retrieval.store import Index
-from crosscam.sources import ingested
-from crosscam.workflows.site_folder import SiteFolder
+from crosscam.datasets import ingested
+from crosscam.gallery import store
+from crosscam.gallery.store import Index
+from crosscam.site.folder import SiteFolder
 
 UNTOUCHED = (
     "the footage and its track files",

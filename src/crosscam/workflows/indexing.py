@@ -18,6 +18,10 @@ from crosscam.core.links import TrackKey
 from crosscam.core.pictures import read_picture, to_jpeg
 from crosscam.core.progress import progress
 from crosscam.data.pixels import PictureFiles
+from crosscam.datasets import read_crops
+from crosscam.gallery import store
+from crosscam.gallery.arrivals import sort_arrivals
+from crosscam.gallery.store import Index, Manifest, statistics_file
 from crosscam.inference.embedding import calibrate, embed_rows, prepare, trained_scope
 from crosscam.inference.statistics import Statistics, load_statistics
 from crosscam.models import folder as model_folder
@@ -25,10 +29,6 @@ from crosscam.models.encoder import Network
 from crosscam.models.folder import Model, load_model, serialise
 from crosscam.models.hardware import choose_device
 from crosscam.models.processes import join_processes, leading, process_count, process_number
-from crosscam.retrieval import store
-from crosscam.retrieval.arrivals import sort_arrivals
-from crosscam.retrieval.store import Index, Manifest, statistics_file
-from crosscam.sources import read_crops
 
 _PART_CROPS, _TASK_CROPS = 20_000, 4096
 _THUMBNAILS_PER_TRACK = 3

@@ -11,11 +11,11 @@ from crosscam.core.errors import InputError
 from crosscam.core.files import StrPath, owning, read_manifest
 from crosscam.core.links import TrackKey
 from crosscam.core.progress import log
-from crosscam.sources import ingested
-from crosscam.sources.footage.clips import ClipJob, TrackWriter
-from crosscam.sources.footage.discovery import Clip, find_clips
-from crosscam.sources.footage.site import Site, read_site
-from crosscam.sources.ingested import ClipRecord
+from crosscam.datasets import ingested
+from crosscam.datasets.ingested import ClipRecord
+from crosscam.video.clips import ClipJob, TrackWriter
+from crosscam.video.discovery import Clip, find_clips
+from crosscam.video.settings import Site, read_site
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,8 @@ def ingest_except(footage: Path, folder: Path, device: str | None, forgotten: Se
 
     @cache
     def detector() -> TrackWriter:
-        from crosscam.inference.detection import Detector  # Only detecting needs torch.
         from crosscam.models.hardware import choose_device
+        from crosscam.video.detection import Detector  # Only detecting needs torch.
 
         return Detector(site.detector, site.detections_per_second, choose_device(device)).write_tracks
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from crosscam.core.crops import SPLITS
 from crosscam.core.files import StrPath
-from crosscam.sources import read_crops
-from crosscam.sources.problems import find_problems
+from crosscam.datasets import read_crops
+from crosscam.datasets.problems import find_problems
 
 
 @dataclass(frozen=True)

@@ -7,19 +7,19 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from crosscam.association.identities import Grouping, group_tracks
+from crosscam.association.numbering import lasting_ids
 from crosscam.core.crops import Crops
 from crosscam.core.errors import InputError
 from crosscam.core.files import StrPath, changing, owning, replacing
 from crosscam.core.links import Links
 from crosscam.core.tracks import Tracks
-from crosscam.linking.identities import Grouping, group_tracks
-from crosscam.linking.numbering import lasting_ids
+from crosscam.gallery import store
+from crosscam.gallery.store import Index
 from crosscam.metrics.links import LinkScores, count_pairs, score_identities
-from crosscam.retrieval import store
-from crosscam.retrieval.store import Index
-from crosscam.workflows.answers import AnsweredPrecision, combine, constraints, read_answers
+from crosscam.site.answers import AnsweredPrecision, combine, constraints, read_answers
+from crosscam.site.link_files import for_users, writer_for
 from crosscam.workflows.evidence import read_evidence, trained_log_odds
-from crosscam.workflows.link_files import for_users, writer_for
 
 
 @dataclass(frozen=True)

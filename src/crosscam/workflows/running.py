@@ -14,21 +14,21 @@ from crosscam.core.errors import InputError
 from crosscam.core.files import StrPath, read_manifest, write_json
 from crosscam.core.links import TrackKey
 from crosscam.core.progress import log
+from crosscam.datasets import find_crops, ingested, read_crops
+from crosscam.gallery import store
+from crosscam.gallery.store import Index
 from crosscam.methods import find_method
 from crosscam.models import folder as model_folder
 from crosscam.models.folder import load_model
 from crosscam.models.hardware import choose_device
 from crosscam.recipes import load_recipe
-from crosscam.retrieval import store
-from crosscam.retrieval.store import Index
-from crosscam.sources import find_crops, ingested, read_crops
-from crosscam.sources.footage.discovery import find_clips
-from crosscam.workflows import site_folder
+from crosscam.site import folder as site_folder
+from crosscam.site.folder import SiteFolder
+from crosscam.video.discovery import find_clips
 from crosscam.workflows.indexing import Indexing, index_crops
 from crosscam.workflows.ingestion import Ingestion, ingest_except
 from crosscam.workflows.linking import Linking, link
 from crosscam.workflows.reporting import write_report
-from crosscam.workflows.site_folder import SiteFolder
 from crosscam.workflows.training import OtherRunError, Training, train_on
 from crosscam.workflows.training_sets import why_untrainable
 

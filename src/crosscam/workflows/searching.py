@@ -7,20 +7,20 @@ from pathlib import Path
 
 import numpy as np
 
+from crosscam.association.queries import EXAMPLES, Matcher
 from crosscam.core.arrays import Floats, renumber, unit
 from crosscam.core.errors import InputError
 from crosscam.core.files import StrPath
 from crosscam.core.times import format_time
 from crosscam.core.tracks import Tracks
 from crosscam.data.pixels import PictureFiles
+from crosscam.gallery import store
+from crosscam.gallery.store import Index, statistics_file
 from crosscam.inference.embedding import embed_rows, prepare
 from crosscam.inference.statistics import load_statistics, typical_statistics
-from crosscam.linking.queries import EXAMPLES, Matcher
 from crosscam.models.encoder import Network
 from crosscam.models.folder import load_model
 from crosscam.models.hardware import choose_device
-from crosscam.retrieval import store
-from crosscam.retrieval.store import Index, statistics_file
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 from crosscam.core.crops import Crops
 from crosscam.core.errors import InputError
 from crosscam.core.files import StrPath
+from crosscam.datasets import read_crops
 from crosscam.recipes.options import Recipe
-from crosscam.sources import read_crops
 from crosscam.training.method import Method
 
 

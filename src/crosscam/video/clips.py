@@ -12,18 +12,18 @@ from crosscam.core.errors import InputError
 from crosscam.core.labels import check_labels
 from crosscam.core.links import TrackKey
 from crosscam.core.pictures import digest_of
-from crosscam.sources import ingested
-from crosscam.sources.folders import picture_names
-from crosscam.sources.footage.boxes import Boxes
-from crosscam.sources.footage.cutting import cut
-from crosscam.sources.footage.cvat import read_cvat
-from crosscam.sources.footage.discovery import Clip
-from crosscam.sources.footage.frames import Reel, open_reel
-from crosscam.sources.footage.mot import read_mot
-from crosscam.sources.footage.selection import choose
-from crosscam.sources.footage.site import CameraOptions, Site, start_in_name, start_seconds
-from crosscam.sources.footage.ultralytics import read_labels
-from crosscam.sources.ingested import ClipRecord
+from crosscam.datasets import ingested
+from crosscam.datasets.folders import picture_names
+from crosscam.datasets.ingested import ClipRecord
+from crosscam.video.boxes import Boxes
+from crosscam.video.cutting import cut
+from crosscam.video.cvat import read_cvat
+from crosscam.video.discovery import Clip
+from crosscam.video.frames import Reel, open_reel
+from crosscam.video.mot import read_mot
+from crosscam.video.selection import choose
+from crosscam.video.settings import CameraOptions, Site, start_in_name, start_seconds
+from crosscam.video.ultralytics import read_labels
 
 TrackWriter = Callable[[Reel, Path], None]
 

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 from scipy.special import expit
 
+from crosscam.association.merging import Graph, Merges, components, share_a_camera
 from crosscam.core.arrays import Floats
-from crosscam.linking.merging import Graph, Merges, components, share_a_camera
 
 _STAGES = 16
 _SAMPLED_PAIRS = 20_000

@@ -5,7 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from crosscam import InputError
-from crosscam.sources import read_crops
+from crosscam.datasets import read_crops
 
 CLEAN = "path,camera,track,time\nin/a.jpg,01,7,1.5\nin/b.jpg,1,NA,2\nin/c.jpg,Nord tür,007,\n"
 

@@ -10,8 +10,8 @@ import numpy as np
 from crosscam.core.arrays import Bools, Floats
 from crosscam.core.errors import InputError
 from crosscam.core.files import read_text, text_lines
-from crosscam.sources.footage.boxes import Boxes
-from crosscam.sources.footage.site import CameraOptions
+from crosscam.video.boxes import Boxes
+from crosscam.video.settings import CameraOptions
 
 PERSON_NAMES = ("person", "pedestrian", "people", "human")
 

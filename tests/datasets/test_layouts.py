@@ -1,7 +1,7 @@
 import pytest
 
 import crosscam
-from crosscam.sources import read_crops
+from crosscam.datasets import read_crops
 
 
 @pytest.fixture

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from crosscam.association.merging import components
 from crosscam.core.arrays import Ints
 from crosscam.core.crops import Crops
 from crosscam.core.errors import InputError
 from crosscam.core.links import ANSWER_COLUMNS, ENDS, TrackKey, track_keys
-from crosscam.linking.merging import components
-from crosscam.sources.delimited import read_delimited
+from crosscam.datasets.delimited import read_delimited
 
 _REQUIRED = (*ENDS[0], *ENDS[1], "answer")
 _VERDICTS = {"same": True, "different": False, "unsure": None, "": None}

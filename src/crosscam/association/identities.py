@@ -7,13 +7,13 @@ from itertools import product
 import numpy as np
 from scipy.special import expit
 
+from crosscam.association.appearance import fit_odds
+from crosscam.association.candidates import find_candidates
+from crosscam.association.chances import merge_chances
+from crosscam.association.merging import Graph, Merges, components, merge
+from crosscam.association.timing import time_evidence
 from crosscam.core.arrays import Bools, Floats, Ints, members
 from crosscam.core.tracks import Tracks
-from crosscam.linking.appearance import fit_odds
-from crosscam.linking.candidates import find_candidates
-from crosscam.linking.chances import merge_chances
-from crosscam.linking.merging import Graph, Merges, components, merge
-from crosscam.linking.timing import time_evidence
 from crosscam.metrics.links import count_pairs
 
 DAY = 24 * 3600.0

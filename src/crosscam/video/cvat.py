@@ -12,9 +12,9 @@ import numpy as np
 
 from crosscam.core.errors import InputError
 from crosscam.core.limits import check_text_size
-from crosscam.sources.footage.boxes import Boxes
-from crosscam.sources.footage.mot import person_labels
-from crosscam.sources.footage.site import CameraOptions
+from crosscam.video.boxes import Boxes
+from crosscam.video.mot import person_labels
+from crosscam.video.settings import CameraOptions
 
 _OTHER_SHAPES = ("polygon", "polyline", "points", "ellipse", "cuboid", "mask", "skeleton")
 _OCCLUDED_VISIBILITY = 0.4

@@ -10,7 +10,7 @@ from crosscam.core.errors import InputError
 from crosscam.core.links import TrackKey, track_keys
 from crosscam.core.pictures import content_digest
 from crosscam.core.tracks import Tracks
-from crosscam.retrieval.store import Index, concatenate
+from crosscam.gallery.store import Index, concatenate
 
 _LONGEST_GAP, _LONGEST_USUAL_GAP = 5 * 3600, 600
 

@@ -7,9 +7,9 @@ from typing import Any
 from PIL import Image
 
 from crosscam.core.pictures import digest_of, to_jpeg
-from crosscam.sources.footage.boxes import Boxes
-from crosscam.sources.footage.frames import Reel
-from crosscam.sources.footage.selection import ChosenTrack
+from crosscam.video.boxes import Boxes
+from crosscam.video.frames import Reel
+from crosscam.video.selection import ChosenTrack
 
 _TALLEST = 384
 _QUALITY = 92

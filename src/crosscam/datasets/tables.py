@@ -13,8 +13,8 @@ from crosscam.core.crops import COLUMNS, OWN_COLUMNS, SPLITS, Crops
 from crosscam.core.errors import InputError
 from crosscam.core.labels import check_labels
 from crosscam.core.limits import check_rows
-from crosscam.sources.delimited import read_delimited, tidy_names
-from crosscam.sources.time_column import parse_times
+from crosscam.datasets.delimited import read_delimited, tidy_names
+from crosscam.datasets.time_column import parse_times
 
 _REQUIRED = ("path", "camera")
 _KNOWN = [*_REQUIRED, "track", "person", "split", "time"]

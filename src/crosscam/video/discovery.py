@@ -9,7 +9,7 @@ from pathlib import Path
 
 from crosscam.core.errors import InputError
 from crosscam.core.files import is_output, read_text, visible
-from crosscam.sources.folders import subfolders
+from crosscam.datasets.folders import subfolders
 
 _VIDEO_SUFFIXES = frozenset(
     ".mp4 .m4v .mov .mkv .webm .avi .mpg .mpeg .ts .mts .m2ts .wmv .asf .flv .3gp .ogv .mxf .vob .dav "  # noqa: SIM905

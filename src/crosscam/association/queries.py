@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import expit
 
+from crosscam.association.appearance import fit_odds
+from crosscam.association.candidates import level_of, neighbour_count, scale_of
 from crosscam.core.arrays import Floats, Ints
-from crosscam.linking.appearance import fit_odds
-from crosscam.linking.candidates import level_of, neighbour_count, scale_of
 
 #: How many of the site's own crops stand in for queries when the odds are fitted.
 EXAMPLES = 256

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crosscam.core.arrays import Bools, Floats, Ints, members
-from crosscam.sources.footage.boxes import Boxes
+from crosscam.video.boxes import Boxes
 
 CROPS_PER_TRACK = 16
 LONG_GAP_SECONDS = 10

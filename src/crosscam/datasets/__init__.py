@@ -6,10 +6,10 @@ from crosscam.core.crops import Crops
 from crosscam.core.errors import InputError
 from crosscam.core.files import StrPath
 from crosscam.core.labels import check_distinct, check_labels
-from crosscam.sources import ingested
-from crosscam.sources.benchmarks import read_benchmark
-from crosscam.sources.folders import read_track_folders
-from crosscam.sources.tables import read_table
+from crosscam.datasets import ingested
+from crosscam.datasets.benchmarks import read_benchmark
+from crosscam.datasets.folders import read_track_folders
+from crosscam.datasets.tables import read_table
 
 
 def read_crops(data: StrPath) -> Crops:

@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from crosscam.association.identities import DAY, group_pairs, group_tracks
+from crosscam.association.numbering import lasting_ids
 from crosscam.core.arrays import unit
 from crosscam.core.tracks import Tracks
-from crosscam.linking.identities import DAY, group_pairs, group_tracks
-from crosscam.linking.numbering import lasting_ids
 from crosscam.metrics.links import count_pairs
 
 

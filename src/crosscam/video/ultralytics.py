@@ -8,8 +8,8 @@ import numpy as np
 
 from crosscam.core.errors import InputError
 from crosscam.core.files import text_lines
-from crosscam.sources.footage.boxes import Boxes
-from crosscam.sources.footage.site import CameraOptions
+from crosscam.video.boxes import Boxes
+from crosscam.video.settings import CameraOptions
 
 _COCO_PERSON = 0
 

@@ -16,8 +16,8 @@ from av.video.reformatter import VideoReformatter
 from crosscam.core.arrays import Pixels
 from crosscam.core.errors import InputError
 from crosscam.core.pictures import read_picture
-from crosscam.sources.folders import picture_names
-from crosscam.sources.footage.discovery import Clip, sequence_info
+from crosscam.datasets.folders import picture_names
+from crosscam.video.discovery import Clip, sequence_info
 
 # Only for judging gaps and spacing crops, where a folder of frames states no rate. It makes no times.
 _USUAL_FRAME_RATE = 25.0

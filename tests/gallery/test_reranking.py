@@ -3,7 +3,7 @@ import pytest
 
 import crosscam
 from crosscam.core.arrays import unit
-from crosscam.retrieval.reranking import reranked_chunks
+from crosscam.gallery.reranking import reranked_chunks
 
 
 def naive(vectors, k1, k2):
@@ -27,7 +27,7 @@ def naive(vectors, k1, k2):
 
 @pytest.mark.parametrize(("crops", "k1", "k2"), [(120, 20, 6), (60, 6, 1), (5, 20, 6)])
 def test_against_the_equations_in_dense_loops(monkeypatch, crops, k1, k2):
-    monkeypatch.setattr("crosscam.retrieval.reranking._CHUNK_VALUES", 700)
+    monkeypatch.setattr("crosscam.gallery.reranking._CHUNK_VALUES", 700)
     rng, queries = np.random.default_rng(0), crops // 4
     vectors = unit(rng.normal(size=(10, 16))[rng.integers(10, size=crops)] + rng.normal(size=(crops, 16)))
     found = np.concatenate(list(reranked_chunks(*np.split(vectors.astype(np.float32), [queries]), k1, k2)))

@@ -12,8 +12,8 @@ from crosscam.core.arrays import Floats, Pixels
 from crosscam.core.errors import InputError, needing_extra
 from crosscam.core.progress import progress
 from crosscam.models.hardware import fast_dtype
-from crosscam.sources.footage.frames import Reel
-from crosscam.sources.footage.mot import PERSON_NAMES
+from crosscam.video.frames import Reel
+from crosscam.video.mot import PERSON_NAMES
 
 _SHORT_SIDE = {"cpu": 480, "other": 720}
 _BATCH = {"cpu": 1, "other": 8}

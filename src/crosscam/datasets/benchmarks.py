@@ -12,7 +12,7 @@ import numpy as np
 from crosscam.core.crops import Crops
 from crosscam.core.errors import InputError
 from crosscam.core.progress import log
-from crosscam.sources.folders import picture_names, subfolders
+from crosscam.datasets.folders import picture_names, subfolders
 
 _MARKET_FOLDERS = {"bounding_box_train": "train", "query": "query", "bounding_box_test": "gallery"}
 _MARKET_NAME = re.compile(r"(-?\d+)_[cC](\d+)(?:s(\d+)_(\d+)_|_f(\d+)\.)?")

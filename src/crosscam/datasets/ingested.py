@@ -14,8 +14,8 @@ from crosscam.core.crops import COLUMNS, Crops
 from crosscam.core.errors import InputError
 from crosscam.core.files import inside, read_manifest, refusing_damage, replacing, text_lines, write_json
 from crosscam.core.links import TrackKey
-from crosscam.sources.folders import subfolders
-from crosscam.sources.footage.sheet import write_sheet
+from crosscam.datasets.folders import subfolders
+from crosscam.datasets.sheet import write_sheet
 
 FORMAT = 1
 MANIFEST = "data.json"

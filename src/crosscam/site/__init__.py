@@ -1,0 +1,1 @@
+"""The folder that `run` fills: its state, and its tables for users."""
