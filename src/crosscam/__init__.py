@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from crosscam.workflows.linking import link as link
     from crosscam.workflows.reporting import report as report
     from crosscam.workflows.running import run as run
+    from crosscam.workflows.scoring import score as score
     from crosscam.workflows.searching import Searcher as Searcher
     from crosscam.workflows.searching import search as search
     from crosscam.workflows.training import train as train
@@ -47,6 +48,7 @@ _HOMES = {
     "link": "workflows.linking",
     "report": "workflows.reporting",
     "run": "workflows.running",
+    "score": "workflows.scoring",
     "search": "workflows.searching",
     "train": "workflows.training",
 }

@@ -43,12 +43,17 @@ def partner_contrast(logits: torch.Tensor, same: torch.Tensor, partners: torch.T
     return (against * partners).sum(1) / partners.sum(1).clamp(min=1)
 
 
+def sparing(logits: torch.Tensor, spared: torch.Tensor) -> torch.Tensor:
+    """False-negative masking: the logits, with those that are `spared` struck out. Both are (crops, tracks)."""
+    return logits.masked_fill(spared, _ABSENT)
+
+
 def sparing_likest(logits: torch.Tensor, same: torch.Tensor, count: int) -> torch.Tensor:
     """The logits, with each crop's `count` highest outside its group struck out. Both are (crops, tracks)."""
     if not count:
         return logits
     likest = logits.detach().masked_fill(same, _ABSENT).topk(min(count, logits.shape[1])).indices
-    return logits.masked_fill(torch.zeros_like(same).scatter_(1, likest, True) & ~same, _ABSENT)
+    return sparing(logits, torch.zeros_like(same).scatter_(1, likest, True) & ~same)
 
 
 def smoothed_cross_entropy(

@@ -1,144 +1,108 @@
-"""Tracks to groups that are each believed to be one person. docs/linking.md explains the method."""
+"""Tracklets to identities. docs/linking.md explains the method."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 from scipy.special import expit
 
-from crosscam.association.appearance import fit_odds
-from crosscam.association.candidates import find_candidates
-from crosscam.association.chances import merge_chances
-from crosscam.association.merging import Graph, Merges, components, merge
-from crosscam.association.timing import time_evidence
-from crosscam.core.arrays import Bools, Floats, Ints, members
-from crosscam.core.tracks import Tracks
-from crosscam.metrics.links import count_pairs
-
-DAY = 24 * 3600.0
-_LOWEST_HEIGHT = -5.0
-_NO_PAIRS = np.empty((0, 2), np.int64)
-
-#: Answers for pairs of tracks as `Evidence.about` does.
-Trained = Callable[[Ints, Ints], tuple[Floats, Floats]]
+from crosscam.association.census import Census, take_census
+from crosscam.association.clustering import Pairs
+from crosscam.association.cues.layout import StatedLayout
+from crosscam.association.fitting import Fit, fit_cues
+from crosscam.association.groups import Groups, pair_table
+from crosscam.association.pairwise import CannotLinks
+from crosscam.association.request import Request
+from crosscam.association.tree import MergeTree
+from crosscam.core.arrays import Bools, Floats, Ints, components
+from crosscam.core.findings import CameraPair, HeadCount
+from crosscam.core.looks import Looks
+from crosscam.core.tracklets import Tracklets
 
 
 @dataclass(frozen=True)
-class Grouping:
-    #: Each track's group, numbered from 0.
+class Identities:
+    #: Each tracklet's identity, numbered from 0, and its part: a run of one track's tracklets in one identity.
     groups: Ints
-    #: For a linked track, the probability that another track of its group is the same person.
-    #: For a lone track, the probability that its best candidate is someone else.
+    parts: Ints
+    #: By identity, as in `KINDS`.
+    kinds: Ints
+    #: By part. Where it is linked, the probability that another part of its identity, picked at random, is the same
+    #: person. Where it is alone, the probability that no other part is.
     confidence: Floats
-    #: The expected share of linked pairs that are right, or None where there are none.
+    #: Over pairs of parts: the share of linked ones that should be right, if there are any; and how many true ones
+    #: should have been found, and missed.
     precision: float | None
+    found_pairs: float
+    missed_pairs: float
+    head_count: HeadCount
+    camera_pairs: list[CameraPair]
 
 
-def group_tracks(
-    vectors: Floats,
-    tracks: Tracks,
-    *,
-    precision: float,
-    use_time: bool = True,
-    window: float = DAY,
-    same: Ints = _NO_PAIRS,
-    different: Ints = _NO_PAIRS,
-    trained: Trained | None = None,
-) -> Grouping:
-    """Link as many pairs as can be while `precision` of them are expected to be right.
+def associate(tracklets: Tracklets, looks: Looks, precision: float, request: Request) -> Identities:
+    """Link as many pairs as can be while `precision` of them are expected to be right."""
+    if not len(tracklets):
+        nothing = np.empty(0, np.int64)
+        return Identities(nothing, nothing, nothing, np.empty(0), None, 0, 0, HeadCount(0, 0, 0), [])
+    fit = fit_cues(tracklets, looks, request)
+    groups, merges, left = fit.cluster(fit.start, least=0)
+    tree = MergeTree(len(tracklets))
+    tree.add(Pairs(*request.same.T, np.full(len(request.same), np.inf)), optional=False)
+    tree.add(fit.joined, optional=False)
+    tree.add(merges)
 
-    The (pairs, 2) of tracks in `same` and `different` are obeyed.
-    """
-    if len(tracks) < 2:
-        return Grouping(np.arange(len(tracks)), np.ones(len(tracks)), None)
-    return form_groups(weigh_pairs(vectors, tracks, use_time, window, different, trained), precision, same)
+    # Conflicts were tolerated, lest one impure tracklet keep a person in pieces. Now such tracklets go elsewhere.
+    answered = components(len(tracklets), *request.same.T)
+    if (evicted := _intruders(tracklets, fit, groups, np.bincount(answered)[answered] > 1)).any():
+        groups = Groups.of(np.where(evicted, len(groups) + np.arange(len(tracklets)), groups.labels))
+        strict = {"frames": CannotLinks(pair_table(len(tracklets), *tracklets.seen_apart.T))}
+        strict |= {name: cue.strict() for name, cue in fit.cues.items() if isinstance(cue, StatedLayout)}
+        groups, merges, left = fit.cluster(groups, least=0, **{f"strict {name}": cue for name, cue in strict.items()})
+        tree.detach(evicted)
+        tree.add(merges)
+
+    parts = _parts(tracklets, groups.labels)
+    cut = tree.cut(1 / np.bincount(parts)[parts], np.where(tracklets.seconds > 0, tracklets.weights, 1), tracklets.cameras, precision)
+    groups, parts = Groups.of(cut.groups), _parts(tracklets, cut.groups)
+    left = Pairs.joined([left, cut.refused])
+    census = take_census(tracklets, groups, left, cut)
+    return _summed_up(tracklets, groups, parts, cut.confidence, census, left, fit.network.pairs if request.use_time else [])
 
 
-def weigh_pairs(
-    vectors: Floats,
-    tracks: Tracks,
-    use_time: bool,
-    window: float = DAY,
-    different: Ints = _NO_PAIRS,
-    trained: Trained | None = None,
-) -> Graph:
-    # Without real dates, two cameras' clocks may be any distance apart, and a window would mean nothing.
-    moments = np.where(tracks.dated & use_time, tracks.start, np.nan)
-    found = find_candidates(vectors, moments, window)
-    inside = tracks.cameras[found.first] == tracks.cameras[found.second]
-    recorded, credit = trained(found.first, found.second) if trained else (np.inf, 1)
-    log_odds, lowest = np.zeros(len(inside)), _LOWEST_HEIGHT
-    matches = np.zeros(2)  # Across cameras, and inside one.
-    # Matches that the network was taught score far higher than others, and would hide them in one histogram.
-    for within, taught in product((False, True), repeat=2):
-        if (kind := (inside == within) & (np.isfinite(recorded) == taught)).any():
-            odds, expected = fit_odds(found.scores[kind], found.ceiling)
-            log_odds[kind] = odds(found.scores[kind])
-            matches[int(within)] += expected
-            lowest = lowest if within else min(lowest, float(odds.values[0]))
-    revisit = _revisit(matches, tracks.cameras)
-    timing = time_evidence(tracks, found.first, found.second, log_odds) if use_time else np.zeros(len(inside))
-    doubtful = (1 - credit) * (log_odds - recorded - revisit * inside).clip(0)
-    return Graph(
-        cameras=tracks.cameras,
-        first=found.first,
-        second=found.second,
-        log_odds=log_odds - doubtful + timing,
-        timing=timing,
-        floor=lowest - 1,
-        revisit=revisit,
-        apart=np.concatenate([tracks.concurrent, different]),
-        moments=moments,
-        window=window,
+def _intruders(tracklets: Tracklets, fit: Fit, groups: Groups, protected: Bools) -> Bools:
+    """Tracklets to take out of their groups, so that no group is in two places at once, or breaks the layout."""
+    layout = fit.cues.get("layout")
+    pairs = tracklets.seen_apart
+    if isinstance(layout, StatedLayout):
+        pairs = np.concatenate([pairs, layout.breaches_inside(groups)])
+    pairs = pairs[(groups.labels[pairs[:, 0]] == groups.labels[pairs[:, 1]]) & ~protected[pairs].all(axis=1)]
+    worth = np.where(protected, np.inf, tracklets.weights + tracklets.seconds)
+    evicted = np.zeros(len(tracklets), bool)
+    for lighter, heavier in sorted(np.take_along_axis(pairs, np.argsort(worth[pairs]), 1).tolist(), key=lambda pair: -worth[pair[1]]):
+        evicted[lighter] |= not evicted[heavier]
+    return evicted
+
+
+def _parts(tracklets: Tracklets, groups: Ints) -> Ints:
+    return np.cumsum((np.diff(tracklets.tracks, prepend=-1) != 0) | (np.diff(groups, prepend=-1) != 0)) - 1
+
+
+def _summed_up(
+    tracklets: Tracklets, groups: Groups, parts: Ints, confidence: Floats, census: Census, left: Pairs, pairs: list[CameraPair]
+) -> Identities:
+    owners = groups.labels[np.unique(parts, return_index=True)[1]]
+    sizes = np.bincount(owners)
+    linked = np.bincount(parts, confidence * tracklets.weights) / np.bincount(parts, tracklets.weights)
+    partners = sizes[owners] - 1
+    right = float(linked @ partners) / 2
+    missed = float(expit(left.log_odds) @ (sizes[groups.labels[left.first]] * sizes[groups.labels[left.second]]))
+    return Identities(
+        groups=groups.labels,
+        parts=parts,
+        kinds=census.kinds,
+        confidence=np.where(partners > 0, linked, census.alone[owners]),
+        precision=2 * right / partners.sum() if partners.any() else None,
+        found_pairs=right,
+        missed_pairs=missed,
+        head_count=census.head_count,
+        camera_pairs=pairs,
     )
-
-
-def _revisit(matches: Floats, cameras: Ints) -> float:
-    inside = count_pairs(cameras)
-    rates = (matches + 1e-3) / (np.array([len(cameras) * (len(cameras) - 1) // 2 - inside, inside]) + 1e-3)
-    return min(0.0, float(np.log(rates[1] / rates[0])))
-
-
-def form_groups(
-    graph: Graph, precision: float, same: Ints = _NO_PAIRS, least_chances: tuple[float, float] = (0.5, 0.5)
-) -> Grouping:
-    """No merge is made whose own probability is under `least_chances`: the first for groups with no camera in
-    common, the second for the rest.
-    """
-    given = components(len(graph.cameras), *same.T)
-    merges = merge(graph, given, _LOWEST_HEIGHT)
-    chances = merge_chances(graph, merges)
-    made = chances >= np.take(least_chances, merges.revisits)
-    # Only revisits link tracks inside a camera, so holding each kind to the promise keeps it for both.
-    for kind in (merges.revisits, ~merges.revisits):
-        made[kind] &= np.cumsum((merges.pairs * (chances - precision))[kind]) >= 0
-    return _apply(graph, given, merges, chances, made)
-
-
-def _apply(graph: Graph, given: Ints, merges: Merges, chances: Floats, made: Bools) -> Grouping:
-    groups = given.copy()
-    tracks_of: dict[int, list[int]] = {}
-    for track, group in enumerate(groups.tolist()):
-        tracks_of.setdefault(group, []).append(track)
-    right = np.bincount(groups)[groups] - 1.0  # For each track, its partners that are expected to be right.
-    for first, second, chance in zip(merges.first[made], merges.second[made], chances[made], strict=True):
-        kept, joining = tracks_of[groups[first]], tracks_of.pop(groups[second])
-        right[kept] += chance * len(joining)
-        right[joining] += chance * len(kept)
-        groups[joining] = groups[first]
-        kept += joining
-    _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    partners = sizes[groups] - 1
-
-    doubt = np.zeros(len(groups))
-    for ends in (merges.first, merges.second):
-        np.maximum.at(doubt, ends, np.maximum(chances, expit(merges.heights)))
-    confidence = np.where(partners > 0, right / np.maximum(partners, 1), 1 - doubt)
-    return Grouping(groups, confidence, float(right.sum() / partners.sum()) if partners.any() else None)
-
-
-def group_pairs(groups: Ints) -> Ints:
-    """(pairs, 2): every two tracks in one group."""
-    pairs = [tracks[np.column_stack(np.triu_indices(len(tracks), 1))] for tracks in members(groups) if len(tracks) > 1]
-    return np.concatenate([_NO_PAIRS, *pairs])

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import expit
 
-from crosscam.association.appearance import fit_odds
-from crosscam.association.candidates import level_of, neighbour_count, scale_of
+from crosscam.association.calibration import EDGES, calibrate
+from crosscam.association.neighbours import NEIGHBOURS, crowd_levels, hubness_weight, top_columns
 from crosscam.core.arrays import Floats, Ints
 
 #: How many of the site's own crops stand in for queries when the odds are fitted.
@@ -17,20 +17,22 @@ class Matcher:
     def __init__(self, vectors: Floats, identities: Ints, examples: Floats) -> None:
         self._vectors, self._identities = vectors, identities
         self._sizes = np.bincount(identities)
-        nearest = self._nearest(examples @ vectors.T)
-        self._scale = scale_of(nearest)
-        levels = level_of(nearest)
-        scores = (nearest - levels[:, None]) / self._scale
-        self._odds, _ = fit_odds(scores[scores > 0], float(1 - np.median(levels)) / self._scale)
+        cosines = examples @ vectors.T
+        self._usual_level = float(np.median(self._levels(cosines)))
+        histograms = np.zeros((4, len(EDGES) - 1))
+        histograms[0] = np.histogram(self._scores(cosines), EDGES)[0]
+        self._calibration = calibrate(histograms, np.empty(0), len(vectors))
 
-    def _nearest(self, cosines: Floats) -> Floats:
-        count = neighbour_count(cosines.shape[1])
-        return np.sort(np.partition(cosines, -count, axis=1)[:, -count:], axis=1)[:, ::-1]
+    def _levels(self, cosines: Floats) -> Floats:
+        return crowd_levels(np.take_along_axis(cosines, top_columns(cosines, NEIGHBOURS), 1))
+
+    def _scores(self, cosines: Floats) -> Floats:
+        return cosines - hubness_weight(len(self._sizes)) * (self._levels(cosines) - self._usual_level)[:, None]
 
     def match(self, query: Floats) -> tuple[Floats, Floats]:
         """Each track's cosine and probability."""
         cosines = self._vectors @ query
-        log_odds = self._odds((cosines - level_of(self._nearest(cosines[None]))) / self._scale)
+        log_odds = self._calibration(self._scores(cosines[None])[0], 0) + self._calibration.priors[0]
         # A stranger may resemble the query from one side, but seldom in every track of their identity.
         shared = (np.bincount(self._identities, log_odds) / self._sizes)[self._identities]
         return cosines, expit((log_odds + shared) / 2)

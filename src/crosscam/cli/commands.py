@@ -18,6 +18,10 @@ app = App(
 )
 
 Device = Annotated[str | None, Parameter(help="Such as cpu, cuda or cuda:1. By default, the best one present.")]
+Time = Annotated[
+    bool | None,
+    Parameter(negative="--no-time", help="Whether to compare times across cameras and clips. A site remembers it."),
+]
 Json = Annotated[bool, Parameter(help="Print one JSON value, and nothing else.")]
 
 
@@ -41,19 +45,22 @@ def run(
     model: Path | None = None,
     retrain: bool = False,
     recipe: str = "default",
+    precision: float | None = None,
+    time: Time = None,
     device: Device = None,
 ) -> None:
     """From clips to journeys: ingest, train, index, link and report. Run it again when clips arrive.
 
     Args:
         source: FOOTAGE (a folder of clips, with or without tracks) or DATA.
-        out: The folder for the site's crops, model, index, links.csv and report.html.
+        out: The SITE: a folder for its crops, model, index, tables and report.html.
         minutes: Fit training into this time.
-        model: Use this MODEL, and skip training.
+        model: Use this MODEL. Training is skipped, or with --retrain starts from it.
         retrain: Learn anew from everything so far. Ids, answers and what was forgotten carry over.
         recipe: default, large (ResNet-50, for a GPU), or a TOML file.
+        precision: The share of linked pairs of tracks that should be right. By default, the site's last, or 0.95.
     """
-    result = crosscam.run(source, out, minutes=minutes, model=model, retrain=retrain, recipe=recipe, device=device)
+    result = crosscam.run(source, out, minutes=minutes, model=model, retrain=retrain, recipe=recipe, precision=precision, time=time, device=device)
     printing.run(result)
     _fail_on(result.failures)
 
@@ -208,29 +215,39 @@ def link(
     /,
     *,
     out: Path,
-    precision: float = 0.95,
-    no_time: bool = False,
-    window_hours: float = 24.0,
+    precision: float | None = None,
+    time: Time = None,
+    window_hours: float | None = None,
     answers: Path | None = None,
     json: Json = False,
 ) -> None:
     """Group an INDEX's tracks into identities.
 
     Args:
-        index: The folder that index wrote.
+        index: An INDEX, or the SITE that holds it.
         out: The table to write: .csv, .xlsx or .parquet.
-        precision: The share of linked pairs of tracks that should be right. By default, 0.95.
-        no_time: Use appearance alone.
-        window_hours: Dated tracks further apart than this are not compared. By default, 24.
+        precision: The share of linked pairs of tracks that should be right. By default, the site's last, or 0.95.
+        window_hours: Dated tracks further apart than this are not compared. By default, the site's last, or 24.
         answers: Verdicts saved from the report, to obey from now on.
     """
     result = crosscam.link(
-        index, out, precision=precision, time=not no_time, window_hours=window_hours, answers=answers
+        index, out, precision=precision, time=time, window_hours=window_hours, answers=answers
     )
     (printing.linking_json if json else printing.linking)(result)
 
 
 @app.command(sort_key=8)
+def score(site: Path, truth: Path, /, *, json: Json = False) -> None:
+    """Score a site against true people: IDF1 and HOTA over all cameras, counting missed and false boxes.
+
+    Args:
+        site: The folder that run wrote.
+        truth: A folder of MOT files, <camera>.txt or <camera>/<clip>.txt, whose ids hold across cameras.
+    """
+    (printing.as_json if json else printing.scoring)(crosscam.score(site, truth))
+
+
+@app.command(sort_key=9)
 def search(
     index: Path,
     /,
@@ -243,7 +260,7 @@ def search(
     """Find the person in one or more pictures among an INDEX's tracks.
 
     Args:
-        index: The folder that index wrote.
+        index: An INDEX, or the SITE that holds it.
         images: Pictures of one person, each cropped to them.
         taken_by: The INDEX's camera that took the pictures, if one did.
         top: How many tracks to list. By default, 10.
@@ -252,19 +269,19 @@ def search(
     (printing.as_json if json else printing.search)(result)
 
 
-@app.command(sort_key=9)
+@app.command(sort_key=10)
 def report(index: Path, /, *, out: Path, since: str | None = None) -> None:
     """Write an INDEX's journeys as one HTML file, which works offline.
 
     Args:
-        index: An INDEX that has been linked.
+        index: An INDEX that has been linked, or the SITE that holds it.
         out: The file to write.
         since: Leave out tracks that ended before this date, such as 2026-01-31T08:00.
     """
     printing.report(crosscam.report(index, out, since=since))
 
 
-@app.command(sort_key=10)
+@app.command(sort_key=11)
 def export(
     model: Path,
     /,
@@ -286,12 +303,12 @@ def export(
     printing.export(crosscam.export(model, out, consumer=consumer, index=index, per_camera=per_camera))
 
 
-@app.command(sort_key=11)
+@app.command(sort_key=12)
 def forget(index: Path, /, *, identity: int | None = None, before: str | None = None) -> None:
     """Remove an identity, or all that is older than a date, from an INDEX for good.
 
     Args:
-        index: The folder that index wrote.
+        index: An INDEX, or the SITE that holds it.
         identity: An id from the latest links.
         before: Remove every track that began before this date, such as 2026-01-31.
     """

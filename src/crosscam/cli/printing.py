@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from crosscam.workflows.linking import Linking
     from crosscam.workflows.reporting import Report
     from crosscam.workflows.running import Run
+    from crosscam.workflows.scoring import Scoring
     from crosscam.workflows.searching import Search
     from crosscam.workflows.training import Training
 
@@ -75,12 +76,19 @@ def indexing(result: Indexing) -> None:
 
 
 def linking(result: Linking) -> None:
+    people = "1 person" if result.people == 1 else f"{result.people:,} people"
+    print(f"{people}; the true number is probably {result.people_low:,} to {result.people_high:,}.")
     print(
-        f"{result.tracks:,} tracks form {result.identities:,} identities, with {result.linked_pairs:,} linked "
-        f"pairs ({result.cross_camera_pairs:,} across cameras), {'with' if result.used_time else 'without'} time."
+        f"{result.tracks:,} tracks form {result.identities:,} identities, of which {result.scraps:,} are scraps and "
+        f"{result.scenery:,} scenery, with {result.linked_pairs:,} linked pairs ({result.cross_camera_pairs:,} across "
+        f"cameras), {'with' if result.used_time else 'without'} time."
     )
     if result.estimated_precision is not None:
-        print(f"Estimated precision {result.estimated_precision:.3f}.")
+        print(f"Estimated precision {result.estimated_precision:.3f}.", end=" ")
+    print(f"About {result.missed_pairs:,} true pairs are probably not linked", end="")
+    print("." if result.estimated_recall is None else f": estimated recall {result.estimated_recall:.3f}.")
+    for pair in result.camera_pairs:
+        print(pair)
     if said := result.answers:
         print(
             f"Your {said.answered} answers on random links imply precision {said.precision:.3f} "
@@ -97,9 +105,20 @@ def linking_json(result: Linking) -> None:
     as_json(fields | truth)
 
 
+def scoring(result: Scoring) -> None:
+    names = ("IDF1", "IDP", "IDR", "HOTA", "DetA", "AssA")
+    scores = {"all frames": result, "frames that the tracker saw": result.on_tracked_frames}
+    rows = [(title, *(_share(getattr(each, name.lower())) for name in names)) for title, each in scores.items() if each]
+    _table(("", *names), rows)
+    print(f"People: {result.people:,} found, {result.true_people:,} true.")
+    if result.unscored_clips:
+        print(f"Not scored, since they have no truth: {', '.join(result.unscored_clips)}.")
+
+
 def demonstration(result: Demonstration) -> None:
     _scores({"before training": result.before, "after training": result.after})
     linking(result.linking)
+    print(f"There were {result.true_people} people.")
     print("These people are synthetic: the scores show that crosscam runs, not how accurate it is.")
     print(f"Open {result.report} to see their journeys.")
 
@@ -129,7 +148,7 @@ def run(result: Run) -> None:
     linking(result.linking)
     for note in result.notes:
         print(note)
-    print(f"Wrote {result.links} and {result.report}")
+    print(f"Wrote {result.links}, with people.csv and visits.csv beside it, and {result.report}")
 
 
 def search(result: Search) -> None:
@@ -141,7 +160,7 @@ def search(result: Search) -> None:
 
 
 def report(result: Report) -> None:
-    print(f"Wrote {result.path}: {result.identities:,} identities in {result.tracks:,} tracks.")
+    print(f"Wrote {result.path}: {result.identities:,} people in {result.tracks:,} tracks.")
 
 
 def export(result: Export) -> None:

@@ -1,7 +1,7 @@
 """A set of crops, and their vectors."""
 
 from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,9 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crosscam.core.arrays import Bools, Floats, Ints, renumber
+from crosscam.core.layout import Layout
 from crosscam.core.links import ENDS, TrackKey, track_keys
 
 SPLITS = ("train", "query", "gallery")
+
+#: One of a tracker's boxes: its frame in the video (from 1) and in the track file, and seconds since the clip's start.
+BOX = pa.struct(
+    {"frame": pa.int32(), "source_frame": pa.int32()}
+    | dict.fromkeys(("seconds", "left", "top", "width", "height"), pa.float32())
+)
 
 #: The columns that crosscam understands. Any others travel along untouched.
 COLUMNS = pa.schema(
@@ -35,15 +42,29 @@ COLUMNS = pa.schema(
         "clip_id": pa.string(),
         "cut_id": pa.string(),
         "content": pa.string(),
+        "tracklet_frame": pa.int64(),
+        "crop_quality": pa.float32(),
+        "crop_permanence": pa.float32(),
+        "clip_start": pa.float64(),
+        "clip_width": pa.int64(),
+        "clip_height": pa.int64(),
+        "clip_detected": pa.bool_(),
+        "track_boxes": pa.list_(BOX),
     }
 )
-OWN_COLUMNS = (*COLUMNS.names[COLUMNS.names.index("clock") :], "embedding")
+OWN_COLUMNS = (*COLUMNS.names[COLUMNS.names.index("clock") :], "embedding", "colour_histogram")
 
 
 def encode(column: pa.ChunkedArray) -> tuple[Ints, list[str]]:
     """Number a text column's values in sorted order, with -1 for a missing one. Also returns the values."""
     names = pc.unique(column).drop_null().sort()
     return pc.index_in(column, names).fill_null(-1).to_numpy().astype(np.int64), names.to_pylist()
+
+
+def clearest(quality: Floats) -> Bools:
+    """The crops to estimate statistics from: the clear ones, or all where those are few."""
+    clear = quality == 1
+    return clear if 4 * clear.sum() >= len(clear) else np.ones(len(clear), bool)
 
 
 @dataclass(frozen=True)
@@ -53,6 +74,8 @@ class Crops:
     table: pa.Table
     #: False where the data named no tracks, so that each crop was made its own.
     tracked: bool = True
+    #: What site.toml states, or None for data that did not come from FOOTAGE.
+    layout: Layout | None = None
 
     @classmethod
     def from_columns(cls, **columns: Any) -> "Crops":
@@ -80,12 +103,12 @@ class Crops:
         field, names = COLUMNS.field(name), self.table.column_names
         column = pa.array(values, field.type)
         if name in names:
-            return Crops(self.table.set_column(names.index(name), field, column), self.tracked)
-        return Crops(self.table.append_column(field, column), self.tracked)
+            return replace(self, table=self.table.set_column(names.index(name), field, column))
+        return replace(self, table=self.table.append_column(field, column))
 
     def take(self, rows: Ints | Bools) -> "Crops":
         positions = np.flatnonzero(rows) if rows.dtype == bool else rows
-        return Crops(self.table.take(positions), self.tracked)
+        return replace(self, table=self.table.take(positions))
 
     def in_split(self, *names: str) -> Bools:
         """Which rows lie in these splits. A row without a split trains."""
@@ -97,7 +120,7 @@ class Crops:
     def anonymous(self) -> "Crops":
         """Without the person, or any of the user's own columns, which might stand for the person."""
         kept = [name for name in self.table.column_names if name in COLUMNS.names and name != "person"]
-        return Crops(self.table.select(kept), self.tracked)
+        return replace(self, table=self.table.select(kept))
 
     @cached_property
     def paths(self) -> list[str]:
@@ -125,6 +148,22 @@ class Crops:
     def first_rows(self) -> Ints:
         """Each track's first row."""
         return np.unique(self.tracks, return_index=True)[1]
+
+    @cached_property
+    def tracklets(self) -> Ints:
+        """Each crop's tracklet, numbered track after track, and in order of time. A table's track is one tracklet."""
+        frames = self.column("tracklet_frame").fill_null(0).to_numpy()
+        return renumber(self.tracks * (frames.max(initial=0) + 1) + frames)
+
+    @cached_property
+    def tracklet_rows(self) -> Ints:
+        """Each tracklet's first row."""
+        return np.unique(self.tracklets, return_index=True)[1]
+
+    @cached_property
+    def quality(self) -> Floats:
+        """From 0 to 1: how much of a person each crop shows. A table's crops are taken to be clear."""
+        return np.nan_to_num(self.numbers("crop_quality"), nan=1)
 
     @cached_property
     def track_keys(self) -> list[TrackKey]:

@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from crosscam.core.arrays import Ints
+from crosscam.core.arrays import Floats, Ints
 from crosscam.core.crops import Crops
+from crosscam.core.tracklets import Tracklets
 from crosscam.core.tracks import Tracks
 from crosscam.data.augment import augment
 from crosscam.data.pixels import PixelSource, sent
@@ -25,6 +26,10 @@ class TrainingCrops:
     cameras: Ints
     tracks: Ints
     sightings: Tracks
+    #: Each crop's tracklet and quality, and what is known of the tracklets.
+    tracklets: Ints
+    quality: Floats
+    pieces: Tracklets
     #: Each crop's person, numbered set after set. It is -1 unless the method declares that it learns from people.
     people: Ints
     #: Each crop's data set: 0 for DATA, then the source or the sets to replay. No two sets share a camera.
@@ -33,7 +38,7 @@ class TrainingCrops:
     @classmethod
     def of(cls, crops: Crops, pixels: PixelSource, set_sizes: Sequence[int] = ()) -> "TrainingCrops":
         sets = np.repeat(np.arange(len(set_sizes) or 1), set_sizes or len(crops))
-        return cls(pixels, crops.cameras, crops.tracks, Tracks.of(crops), crops.people, sets)
+        return cls(pixels, crops.cameras, crops.tracks, Tracks.of(crops), crops.tracklets, crops.quality, Tracklets.of(crops), crops.people, sets)
 
     def __len__(self) -> int:
         return len(self.cameras)

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from crosscam.core.arrays import Ints, members
+from crosscam.core.arrays import Bools, Ints, members
 from crosscam.recipes.options import SamplerOptions
 
 
@@ -53,16 +53,17 @@ class CameraSampler:
 
     A short track repeats its crops. A camera with too few tracks gives those that it has, and one with a
     single track is passed over: it has nobody to tell that track from. So is one that `only` leaves out.
+    If `drawn` is given, only the tracks that it marks count.
     """
 
     def __init__(
-        self, tracks: Ints, track_cameras: Ints, options: SamplerOptions, only: Container[int] | None = None
+        self, tracks: Ints, track_cameras: Ints, options: SamplerOptions, only: Container[int] | None = None, drawn: Bools | None = None
     ) -> None:
         self._options = options
         self._crops_of = members(tracks)
         self._tracks_of = [
             found
-            for camera, found in enumerate(members(track_cameras))
+            for camera, found in enumerate(each if drawn is None else each[drawn[each]] for each in members(track_cameras))
             if len(found) > 1 and (only is None or camera in only)
         ]
         self._cameras = min(options.cameras or len(self._tracks_of), len(self._tracks_of))

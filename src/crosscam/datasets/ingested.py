@@ -1,6 +1,7 @@
 """The DATA folder that `ingest` writes: one folder a clip, each whole or absent."""
 
 import json
+import math
 import os
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -13,11 +14,12 @@ from crosscam.core.arrays import members
 from crosscam.core.crops import COLUMNS, Crops
 from crosscam.core.errors import InputError
 from crosscam.core.files import inside, read_manifest, refusing_damage, replacing, text_lines, write_json
-from crosscam.core.links import TrackKey
+from crosscam.core.layout import Layout
+from crosscam.core.spans import conformed, covered
 from crosscam.datasets.folders import subfolders
 from crosscam.datasets.sheet import write_sheet
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "data.json"
 CLIPS = "clips"
 RECORD, TABLE, PICTURES, SHEET, DETECTED = "clip.json", "crops.parquet", "crops", "sheet.jpg", "tracks.txt"
@@ -45,10 +47,12 @@ class ClipRecord:
     #: Boxes passed over, by reason.
     skipped: dict[str, int]
     notes: list[str]
+    #: The DATA format that it was cut at. Format 1 kept no boxes but the crops'.
+    format: int = 1
 
 
-def mark(folder: Path, whole: bool) -> None:
-    write_json(folder / MANIFEST, {"format": FORMAT, "whole": whole})
+def mark(folder: Path, whole: bool, layout: Layout) -> None:
+    write_json(folder / MANIFEST, {"format": FORMAT, "whole": whole, "layout": layout.model_dump()})
 
 
 def read_records(folder: Path) -> dict[Path, ClipRecord]:
@@ -61,19 +65,21 @@ def read_records(folder: Path) -> dict[Path, ClipRecord]:
 
 
 def read_ingested(folder: Path) -> Crops:
-    if not read_manifest(folder / MANIFEST, "DATA", FORMAT).get("whole"):
+    manifest = read_manifest(folder / MANIFEST, "DATA", FORMAT)
+    if not manifest.get("whole"):
         raise InputError(f"Ingesting into {folder} has not finished. Run that command again.")
     tables = [SCHEMA.empty_table()]
     for clip in read_records(folder):
         table = _read_table(clip)
         paths = pc.binary_join_element_wise(str(clip / PICTURES), table["path"], os.sep)
         tables.append(table.set_column(0, "path", paths))
-    return Crops(pa.concat_tables(tables))
+    with refusing_damage(folder / MANIFEST):
+        return Crops(pa.concat_tables(tables), layout=Layout.model_validate(manifest.get("layout", {})))
 
 
 def _read_table(clip: Path) -> pa.Table:
     with refusing_damage(clip / TABLE), pq.ParquetFile(clip / TABLE) as file:
-        return file.read()
+        return conformed(file.read(), SCHEMA)
 
 
 def write_clip(clip: Path, table: pa.Table, record: ClipRecord) -> None:
@@ -91,26 +97,38 @@ def write_clip(clip: Path, table: pa.Table, record: ClipRecord) -> None:
         pq.write_table(table, scratch)
 
 
-def remove_tracks(folder: Path, unwanted: set[TrackKey]) -> int:
-    """Delete these tracks' pictures, rows and detected boxes. Returns the number of crops."""
+def remove_spans(folder: Path, unwanted: pa.Table) -> int:
+    """Delete these spans' pictures, rows and boxes. Returns the number of crops."""
     removed = 0
     for clip, record in read_records(folder).items():
         table = _read_table(clip)
-        going = Crops(table).in_tracks(unwanted)
+        going = covered(unwanted, Crops(table))
         if not going.any():
             continue
         gone, kept = table.filter(going), table.filter(~going)
         for name in gone["path"].to_pylist():
             inside(clip / PICTURES, name).unlink(missing_ok=True)
         if record.detected:
-            remove_detections(clip, set(gone["source_track"].to_pylist()))
+            remove_detections(clip, unwanted.filter(pc.field("camera") == record.camera), record.clip)
         write_clip(clip, kept, replace(record, tracks=len(pc.unique(kept["track"])), crops=len(kept)))
         removed += len(gone)
     return removed
 
 
-def remove_detections(clip: Path, ids: set[str]) -> None:
-    if ids:
-        kept = [line for _, line in text_lines(clip / DETECTED) if line.split(",")[1] not in ids]
-        with replacing(clip / DETECTED) as scratch:
+def remove_detections(folder: Path, spans: pa.Table, clip: str) -> None:
+    """From the detected tracks in a clip's `folder`, drop what lies in these spans of its camera."""
+    unwanted: dict[str, list[tuple[float, float]]] = {}
+    for span in spans.to_pylist():
+        name, _, track = span["data_track"].rpartition("/")
+        if name == clip:
+            frames = (span["first_frame"] or 0, span["last_frame"] or math.inf)
+            unwanted.setdefault(track.partition("#")[0], []).append(frames)
+
+    def is_wanted(line: str) -> bool:
+        frame, track, *_ = line.split(",")
+        return not any(first <= int(frame) <= last for first, last in unwanted.get(track, ()))
+
+    if unwanted:
+        kept = [line for _, line in text_lines(folder / DETECTED) if is_wanted(line)]
+        with replacing(folder / DETECTED) as scratch:
             scratch.write_text("".join(kept), encoding="utf-8")

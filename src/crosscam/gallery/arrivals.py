@@ -9,19 +9,25 @@ from crosscam.core.crops import Crops
 from crosscam.core.errors import InputError
 from crosscam.core.links import TrackKey, track_keys
 from crosscam.core.pictures import content_digest
+from crosscam.core.spans import covered
 from crosscam.core.tracks import Tracks
 from crosscam.gallery.store import Index, concatenate
 
 _LONGEST_GAP, _LONGEST_USUAL_GAP = 5 * 3600, 600
+
+#: A crop's track and content; and, if it stands for boxes, its frame, since a still scene gives equal pictures.
+_Name = tuple[TrackKey, str, float]
 
 
 @dataclass(frozen=True)
 class Arrivals:
     #: The new crops, and all those held for cameras that are being recalibrated.
     to_embed: Crops
-    new_tracks: set[TrackKey]
-    #: Held tracks that the given crops replace.
+    #: The crops of tracks that had none.
+    of_new_tracks: Crops
+    #: Held tracks that the given crops replace: with other boxes, and with the same boxes, now kept in full.
     stale_tracks: set[TrackKey]
+    completed_tracks: set[TrackKey]
     added: int
     already_held: int
     forgotten: int
@@ -34,18 +40,21 @@ def sort_arrivals(index: Index, given: Crops, redone: Collection[str]) -> Arriva
     if not given.has("content"):
         given = given.with_column("content", [content_digest(path) for path in given.paths])
     if not given.tracked:
-        given = given.with_column("track", [f"crop-{content[:12]}" for _, content in _names(given)])
-    held, forgotten = index.crops(), index.forgotten()
+        given = given.with_column("track", [f"crop-{content[:12]}" for _, content, _ in _names(given)])
+    held, unwanted = index.crops(), covered(index.forgotten(), given)
     stale = _cut_again(held, given)
-    held = held.take(~held.in_tracks(stale))
+    completed = (_traced(given) & set(held.track_keys)) - _traced(held) - stale
+    # An earlier copy of DATA has other crops of the same boxes, which would add nothing.
+    superseded = given.in_tracks(_traced(held) - _traced(given) - stale)
+    held = held.take(~held.in_tracks(stale | completed))
     held_names = _names(held)
 
-    first_rows: dict[tuple[TrackKey, str], int] = {}
+    first_rows: dict[_Name, int] = {}
     for row, name in enumerate(_names(given)):
         first_rows.setdefault(name, row)
     known = set(held_names)
-    new_rows = [row for name, row in first_rows.items() if name not in known and name[0] not in forgotten]
-    new = given.take(np.array(new_rows, np.int64))
+    wanted = ~(unwanted | superseded)
+    new = given.take(np.array([row for name, row in first_rows.items() if name not in known and wanted[row]], int))
     if held and new:
         _refuse_reused_labels(held, new)
 
@@ -56,21 +65,26 @@ def sort_arrivals(index: Index, given: Crops, redone: Collection[str]) -> Arriva
     ]
     repeated = held.take(np.array(list(again), np.int64)).with_column("path", paths)
     new_tracks = set(new.track_keys) - set(held.track_keys)
-    skipped = int(given.in_tracks(forgotten).sum())
     return Arrivals(
         to_embed=Crops(concatenate(repeated.table, new.table)),
-        new_tracks=new_tracks,
+        of_new_tracks=new.take(new.in_tracks(new_tracks)),
         stale_tracks=stale,
+        completed_tracks=completed,
         added=len(new),
-        already_held=len(given) - len(new) - skipped,
-        forgotten=skipped,
+        already_held=len(given) - len(new) - int(unwanted.sum()),
+        forgotten=int(unwanted.sum()),
         crops=len(held) + len(new),
         tracks=len(held.first_rows) + len(new_tracks),
     )
 
 
-def _names(crops: Crops) -> list[tuple[TrackKey, str]]:
-    return list(zip(track_keys(crops.table), crops.table["content"].to_pylist(), strict=True))
+def _names(crops: Crops) -> list[_Name]:
+    frames = np.where(crops.column("tracklet_frame").is_valid(), crops.numbers("frame"), 0).tolist()
+    return list(zip(track_keys(crops.table), crops.table["content"].to_pylist(), frames, strict=True))
+
+
+def _traced(crops: Crops) -> set[TrackKey]:
+    return set(track_keys(crops.table.filter(crops.column("tracklet_frame").is_valid())))
 
 
 def _cut_again(held: Crops, given: Crops) -> set[TrackKey]:

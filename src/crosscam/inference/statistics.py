@@ -17,9 +17,10 @@ from crosscam.data.pixels import PixelSource
 from crosscam.models.encoder import BatchNorm, Network, norm_layers
 
 #: For each norm layer, by name, a (2, channels) tensor: its input's mean and variance. There may also be,
-#: under names that start with `RANGE`, the lowest and highest value of each map, for computing in integers.
+#: under names that start with `RANGE`, the lowest and highest value of each map, for computing in integers;
+#: and under `COLOUR`, the mean and variance of the crops' own three colour channels.
 Statistics = dict[str, torch.Tensor]
-RANGE = "range/"
+RANGE, COLOUR = "range/", "colour/"
 
 #: The paper's 10 batches of 64.
 CALIBRATION_CROPS = 640
@@ -45,7 +46,7 @@ def load_statistics(path: Path) -> Statistics:
 def typical_statistics(cameras: Sequence[Statistics]) -> Statistics:
     """For a picture from an unknown camera: those of an even mixture of the known ones."""
     typical = {}
-    for name in (name for name in cameras[0] if not name.startswith(RANGE)):
+    for name in (name for name in cameras[0] if not name.startswith((RANGE, COLOUR))):
         means, variances = torch.stack([camera[name] for camera in cameras], dim=1)
         typical[name] = torch.stack([means.mean(0), variances.mean(0) + means.var(0, correction=0)])
     return typical

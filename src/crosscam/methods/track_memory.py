@@ -1,17 +1,26 @@
-"""crosscam's own method: contrast against a memory of tracks, which `link`'s method regroups as it learns."""
+"""crosscam's own method: contrast against a memory bank of tracklets, which `link`'s method regroups as it learns."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
 
+import numpy as np
 import torch
+from scipy.special import logit
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 from torch.nn import functional
 
-from crosscam.association.identities import form_groups, group_pairs, weigh_pairs
-from crosscam.core.arrays import Ints
-from crosscam.core.evidence import Evidence
-from crosscam.data.batches import Batch, TrainingCrops
-from crosscam.losses import own_camera_contrast, partner_contrast, sparing_likest
-from crosscam.methods.ledger import Ledger
+from crosscam.association.fitting import fit_cues
+from crosscam.association.groups import Groups
+from crosscam.association.request import Request
+from crosscam.core.looks import Descriptors, Looks
+from crosscam.data.sampling import CameraSampler
+from crosscam.inference.colours import site_histograms
+from crosscam.core.arrays import Ints, best_by, group_pairs
+from crosscam.core.history import History
+from crosscam.data.batches import Batch, Stream, TrainingCrops
+from crosscam.losses import own_camera_contrast, partner_contrast, sparing, sparing_likest
+from crosscam.methods.history import HistoryRecorder
 from crosscam.models.averaging import Laps
 from crosscam.models.encoder import Encoder, Network
 from crosscam.models.memory import Memory
@@ -23,6 +32,8 @@ from crosscam.training.schedules import trapezoid
 
 _WARM_UP, _DECAY = 0.05, 0.6
 _LEAST_LAP_STEPS = 1000
+#: A tracklet that is worth less than this share of a clear crop is never drawn.
+_LEAST_WEIGHT = 0.3
 
 
 class TrackMemoryOptions(MethodOptions):
@@ -42,6 +53,8 @@ class TrackMemoryOptions(MethodOptions):
     link_chances: tuple[Share, Share] = (0.05, 0.5)
     #: The same for a link between groups that share a camera. Nothing bounds such groups, so it starts stricter.
     revisit_chance: Share = 0.35
+    #: Groups that are one person with this probability are not pushed apart, though they are not linked; 0 for never.
+    doubt_chance: Share = 0
     #: Whether association may use the crops' times.
     time: bool = True
     #: A long run is cut into laps of at least this many epochs, whose weights are averaged; 0 for never.
@@ -50,18 +63,30 @@ class TrackMemoryOptions(MethodOptions):
 
 class TrackMemoryMethod(Method[TrackMemoryOptions]):
     Options = TrackMemoryOptions
-    #: Each track's group, and its camera.
+    #: For each tracklet: its pseudo-label; a wider group, in which nobody is taken for a stranger; and its camera.
     groups: torch.Tensor
+    maybe: torch.Tensor
     cameras: torch.Tensor
+    #: Each crop's tracklet.
+    tracklets: torch.Tensor
 
     def __init__(self, encoder: Encoder, crops: TrainingCrops, recipe: Recipe) -> None:
         super().__init__(encoder, crops, recipe)
-        self.memory = Memory(len(crops.sightings), encoder.width)
-        self.register_buffer("groups", torch.arange(len(crops.sightings)))
-        self.register_buffer("cameras", torch.from_numpy(crops.sightings.cameras), persistent=False)
-        self.ledger = Ledger(len(crops.sightings))
+        self.memory = Memory(len(crops.pieces), encoder.width)
+        for name in ("groups", "maybe"):
+            self.register_buffer(name, torch.tensor(crops.pieces.tracks))
+        self.register_buffer("cameras", torch.from_numpy(crops.pieces.cameras), persistent=False)
+        self.register_buffer("tracklets", torch.from_numpy(crops.tracklets), persistent=False)
+        self.recorder = HistoryRecorder(len(crops.sightings))
         self.laps: Laps | None = None
         self._draws = 0.0
+
+    def camera_stream(self) -> Stream:
+        """Tracklets take the place of tracks, which may pass from one person to another."""
+        crops, own = self.crops, np.unique(self.crops.cameras[self.crops.sets == 0])
+        drawn = crops.pieces.weights >= min(_LEAST_WEIGHT, np.median(crops.pieces.weights))
+        drawn |= np.bincount(crops.pieces.cameras, drawn)[crops.pieces.cameras] < 2
+        return self.stream(CameraSampler(crops.tracklets, crops.pieces.cameras, self.recipe.sampler, own, drawn))
 
     def plan(self, steps: int) -> None:
         """Only fine-tunings can be averaged, and only camera norm estimates its statistics anew for their mean."""
@@ -78,33 +103,45 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
         return [Phase(name, 1, streams, self.recipe.optimizer, schedule, rounds=self.options.rounds) for name in names]
 
     def before_training(self) -> None:
-        self.memory.vectors.copy_(first_impressions(self.encoder, self.crops))
+        self.memory.vectors.copy_(first_impressions(self.encoder, self.crops, self.crops.tracklets))
 
     def before_phase(self, number: int) -> None:
         """A lap forgets the links too, so that each makes mistakes of its own."""
         if self.laps and number:
             self.laps.start_again()
-            self.ledger.start_lap()
-            self.groups.copy_(torch.arange(len(self.groups)))
+            self.recorder.start_lap()
+            for groups in (self.groups, self.maybe):
+                groups.copy_(torch.from_numpy(self.crops.pieces.tracks))
             self.before_training()
 
+    @cached_property
+    def _colours(self) -> Descriptors:
+        crops = self.crops
+        histograms = site_histograms(crops.pixels, crops.cameras, crops.quality)
+        return Descriptors.of(histograms, crops.tracklets, crops.quality)
+
     def before_round(self, progress: float) -> Ints | None:
-        if self.progress == 0 and not self.continued:  # A pretrained network says too little about who is who.
-            return None
-        first, last = self.options.link_chances
-        graph = weigh_pairs(self.memory.vectors.cpu().numpy(), self.crops.sightings, use_time=self.options.time)
-        least_chances = (first + self.progress * (last - first), self.options.revisit_chance)
-        groups = form_groups(graph, precision=0, least_chances=least_chances).groups
-        self.ledger.note(graph, groups)
-        self.groups.copy_(torch.from_numpy(groups))
-        return group_pairs(groups)
+        options, pieces, vectors = self.options, self.crops.pieces, self.memory.vectors.cpu().numpy()
+        looks = Looks(replace(self._colours, means=vectors, samples=vectors[self._colours.tracklets]), self._colours)
+        earlier = Groups.of(self.groups.cpu().numpy()) if self.progress else None
+        fit = fit_cues(pieces, looks, Request(options.time), earlier)
+        least = float(logit(np.interp(self.progress, (0, 1), options.link_chances).clip(1e-4, 1 - 1e-4)))
+        stricter = float(logit(np.clip(options.revisit_chance, 1e-4, 1 - 1e-4))) - least
+        groups = fit.cluster(fit.start, least, prior=replace(fit.prior, revisit=fit.prior.revisit - stricter))[0]
+        maybe = fit.cluster(groups, float(logit(options.doubt_chance)))[0] if options.doubt_chance else groups
+        self.recorder.note(fit, groups)
+        self.groups.copy_(torch.from_numpy(groups.labels))
+        self.maybe.copy_(torch.from_numpy(maybe.labels))
+        return group_pairs(groups.labels[best_by(pieces.tracks, pieces.weights)])
 
     def losses(self, batches: Mapping[str, Batch]) -> dict[str, torch.Tensor]:
         encoded, options = encode(self.encoder, batches["crops"]), self.options
-        vectors, tracks = functional.normalize(encoded.features), encoded.tracks
+        vectors, tracks = functional.normalize(encoded.features), self.tracklets[encoded.rows]
         same = self.groups[tracks, None] == self.groups
         logits = (self.memory(vectors) - options.margin * same) / options.temperature
         logits = sparing_likest(logits, same, options.spared)
+        if options.doubt_chance:
+            logits = sparing(logits, (self.maybe[tracks, None] == self.maybe) & ~same)
         inside = own_camera_contrast(logits, same, self.cameras[tracks, None] == self.cameras)
         across = partner_contrast(logits, same, same.scatter(1, tracks[:, None], False))
         self._seen = (tracks, vectors.detach())
@@ -113,8 +150,8 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
     def after_step(self) -> None:
         self.memory.write(*self._seen, self.options.keep)
 
-    def evidence(self) -> Evidence | None:
-        return self.ledger.evidence(self._draws)
+    def history(self) -> History | None:
+        return self.recorder.history(self._draws)
 
     def result(self) -> Network:
         if self.laps:

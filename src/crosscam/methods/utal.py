@@ -42,7 +42,7 @@ class Utal(Method[UtalOptions]):
         return self.warmed_up([phase], self.options.warm_up)
 
     def before_training(self) -> None:
-        self.memory.vectors.copy_(first_impressions(self.encoder, self.crops))
+        self.memory.vectors.copy_(first_impressions(self.encoder, self.crops, self.crops.tracks))
 
     def losses(self, batches: Mapping[str, Batch]) -> dict[str, torch.Tensor]:
         encoded, options = encode(self.encoder, batches["crops"]), self.options

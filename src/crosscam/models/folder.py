@@ -11,9 +11,11 @@ from crosscam.core.files import EVIDENCE, METRICS, StrPath, read_manifest, refus
 from crosscam.models.encoder import Encoder, Ensemble, Network, encoders_in
 from crosscam.recipes.options import Recipe
 
-FORMAT = 3
+FORMAT = 4
 MANIFEST = "model.json"
 WEIGHTS = "weights.safetensors"
+#: What training was asked for.
+RUN = "training.json"
 #: Classifiers that a later run with replay goes on training.
 HEADS = "heads.safetensors"
 #: What a copy of a MODEL needs.

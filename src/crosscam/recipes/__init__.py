@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from pydantic import ValidationError
 
@@ -12,7 +12,7 @@ from crosscam.core.files import StrPath, read_text
 from crosscam.recipes.options import Options, Recipe
 
 _BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
-_SMALL_SITE_TRACKS = 1500
+_SMALL_SITE_TRACKS, _FEW_TRACKS = 1500, 500
 
 OptionsT = TypeVar("OptionsT", bound=Options)
 
@@ -20,12 +20,12 @@ OptionsT = TypeVar("OptionsT", bound=Options)
 def load_recipe(recipe: StrPath, settings: Mapping[str, object] | None = None, tracks: int | None = None) -> Recipe:
     """A built-in recipe or a TOML file, with `settings` such as {"optimizer.rate": 0.01} laid over it.
 
-    A file's table [small_site] replaces that file's own values where the site has few `tracks`, and its
-    table [untrained] does where the settings ask for no steps.
+    A file's table [small_site] replaces that file's own values where the site has under 1,500 `tracks`, then its table
+    [few_tracks] under 500. Its table [untrained] does where the settings ask for no steps.
     """
     untrained = (settings or {}).get("steps") == 0
-    small = not untrained and tracks is not None and tracks < _SMALL_SITE_TRACKS
-    values = _read(recipe, {"small_site": small, "untrained": untrained})
+    small, few = (not untrained and tracks is not None and tracks < most for most in (_SMALL_SITE_TRACKS, _FEW_TRACKS))
+    values = _read(recipe, {"small_site": small, "few_tracks": few, "untrained": untrained})
     changes: dict[str, Any] = {}
     for key, value in (settings or {}).items():
         for part in reversed(key.split(".")):
@@ -60,8 +60,10 @@ def check_options(kind: type[OptionsT], values: object, origin: str, prefix: str
         raise InputError(f"{origin}: {key}{given}. {failure['msg']}.")
     section: Any = kind
     for part in failure["loc"][:-1]:
-        section = section.model_fields[part].annotation
-    raise InputError(f"{origin}: there is no option {key}. Choose from {', '.join(section.model_fields)}.")
+        # Inside a list or a table of sections, `part` is a place or a name.
+        section = get_args(section)[-1] if get_args(section) else section.model_fields[part].annotation
+    known = ", ".join(field.alias or name for name, field in section.model_fields.items())
+    raise InputError(f"{origin}: there is no option {key}. Choose from {known}.")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -92,6 +94,8 @@ def _extended(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     match base, over:
         case {"method": {"name": old}}, {"method": {"name": new}} if old != new:
             base = base | {"method": {}}
+    if "epochs" in over:
+        base = base | {"most_steps_per_track": None}
     return dict(_merged(base, over))
 
 

@@ -97,6 +97,8 @@ class Recipe(Options):
     steps: NonNegativeInt | None = None
     #: A run that is given minutes never goes beyond this.
     most_epochs: PositiveFloat | None = None
+    #: The length that `epochs` gives is cut to this many steps for each track. Setting `epochs` over a recipe lifts it.
+    most_steps_per_track: PositiveFloat | None = None
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     #: Checked by the method that it names.
     method: dict[str, Any]

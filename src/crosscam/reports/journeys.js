@@ -73,7 +73,7 @@ byId("period").textContent = !whole ? "These tracks have no times."
 const totals = {
   cameras: data.cameras.length,
   tracks: data.order.length,
-  identities: journeys.length,
+  people: journeys.length,
   "seen by several cameras": journeys.filter((journey) => journey.cameras.size > 1).length,
 };
 byId("totals").append(...Object.entries(totals).map(([name, value]) => element("div", {}, element("strong", {}, count(value)), name)));

@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader
 
 from crosscam.core.arrays import Floats, Ints
 from crosscam.core.crops import encode
-from crosscam.core.links import ENDS, TrackKey, track_keys
+from crosscam.core.links import ENDS, track_keys
 from crosscam.core.times import wall_seconds
 from crosscam.reports.summaries import doubtful_pairs, flows, random_pairs
 
@@ -19,7 +19,7 @@ MOST_THUMBNAILS = 5000
 _RANDOM_PAIRS = 100
 _DOUBTFUL_PAIRS = 24
 
-Thumbnails = Callable[[set[TrackKey]], dict[TrackKey, list[bytes]]]
+Thumbnails = Callable[[pa.Table], list[list[bytes]]]
 
 
 def render(
@@ -28,6 +28,7 @@ def render(
     thumbnails: Thumbnails,
     curves: list[dict[str, Any]],
     problems: Sequence[str],
+    findings: Sequence[str],
     since: datetime | None,
 ) -> str:
     keys, identities, confidence = (
@@ -46,10 +47,11 @@ def render(
     order = _display_order(identities, start)
     judged = {row for pair in sampled + doubtful for row in pair}
     pictured = judged | set(order[: max(0, MOST_THUMBNAILS - 3 * len(judged))].tolist())
-    found = thumbnails({keys[row] for row in pictured})
+    found = zip(sorted(pictured), thumbnails(links.take(np.array(sorted(pictured), np.int64))), strict=True)
     pictures = {
-        rows[key]: [b64encode(jpeg).decode() for jpeg in (jpegs if rows[key] in judged else [jpegs[len(jpegs) // 2]])]
-        for key, jpegs in found.items()
+        row: [b64encode(jpeg).decode() for jpeg in (jpegs if row in judged else [jpegs[len(jpegs) // 2]])]
+        for row, jpegs in found
+        if jpegs
     }
     data = {
         "cameras": camera_names,
@@ -72,7 +74,7 @@ def render(
     environment = Environment(loader=PackageLoader("crosscam.reports", "."), autoescape=True)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template("report.html").render(
-        data=data, problems=problems, since=since, capped=len(pictured) < len(links), pictured=len(pictured)
+        data=data, problems=problems, findings=findings, since=since, capped=len(pictured) < len(links), pictured=len(pictured)
     )
 
 

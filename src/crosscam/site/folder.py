@@ -1,13 +1,23 @@
 """The folder that `run` fills."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from crosscam.core.files import owning
+from crosscam.core.files import StrPath, owning, read_manifest, write_json
+from crosscam.gallery import store
+from crosscam.gallery.store import Index
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "run.json"
+
+
+def index_in(path: StrPath) -> Path:
+    """The INDEX that a user means, since its SITE serves as well."""
+    site = SiteFolder(Path(path))
+    return site.index if site.manifest.is_file() else site.root
 
 
 @dataclass(frozen=True)
@@ -22,6 +32,16 @@ class SiteFolder:
 
     def owned(self) -> AbstractContextManager[None]:
         return owning(self.root, "folder that run made", MANIFEST)
+
+    def recall(self, key: str) -> Any:
+        """What `remember` was last given under this key, or None."""
+        return self._manifest().get(key)
+
+    def remember(self, key: str, value: object) -> None:
+        write_json(self.manifest, self._manifest() | {"format": FORMAT, key: value})
+
+    def _manifest(self) -> dict[str, Any]:
+        return read_manifest(self.manifest, "run folder", FORMAT) if self.manifest.exists() else {}
 
     @property
     def manifest(self) -> Path:
@@ -41,6 +61,15 @@ class SiteFolder:
         return self.root / "model-in-training"
 
     @property
+    def borrowed_model(self) -> Path:
+        """A MODEL from elsewhere, from which every retraining starts."""
+        return self.root / "borrowed-model"
+
+    @property
+    def tracks(self) -> Path:
+        return self.root / "tracks"
+
+    @property
     def index(self) -> Path:
         return self.root / "index"
 
@@ -49,5 +78,22 @@ class SiteFolder:
         return self.root / "links.csv"
 
     @property
+    def people(self) -> Path:
+        return self.root / "people.csv"
+
+    @property
+    def visits(self) -> Path:
+        return self.root / "visits.csv"
+
+    @property
     def report(self) -> Path:
         return self.root / "report.html"
+
+
+@contextmanager
+def writing_index(path: StrPath) -> Iterator[tuple[Path, SiteFolder | None]]:
+    """Be the only writer of an INDEX, and of its SITE if it has one. `path` names either."""
+    folder = Index.open(index_in(path)).folder
+    site = SiteFolder.around(folder)
+    with site.owned() if site else nullcontext(), owning(folder, "INDEX", store.MANIFEST):
+        yield folder, site

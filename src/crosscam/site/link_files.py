@@ -18,18 +18,23 @@ Writer = Callable[[pa.Table, Path], None]
 
 
 def for_users(links: Links) -> pa.Table:
-    """Dates as ISO 8601, and without the columns of which nothing is known."""
-    table = links.table
-    if table["clock"].null_count < len(table):
-        clocks = table["clock"].to_pylist()
-        for name in ("start", "end"):
-            texts = pa.array(map(format_time, table[name].to_pylist(), clocks), pa.string())
+    """Without the columns of which nothing is known."""
+    table = with_dates(links.table, start="clock", end="clock")
+    optional = ("start", "end", "clip", "source_track", "first_frame", "last_frame")
+    known = [name for name in optional if table[name].null_count < len(table)]
+    return table.select(["camera", "track", "identity", "confidence", *known, "kind"])
+
+
+def with_dates(table: pa.Table, **clocks: str) -> pa.Table:
+    """Each named column of seconds in ISO 8601, where the column of its clock says that it holds dates."""
+    for name, clock in clocks.items():
+        if table[clock].null_count < len(table):
+            texts = pa.array(map(format_time, table[name].to_pylist(), table[clock].to_pylist()), pa.string())
             table = table.set_column(table.column_names.index(name), name, texts)
-    optional = [name for name in ("start", "end", "clip", "source_track") if table[name].null_count < len(table)]
-    return table.select(["camera", "track", "identity", "confidence", *optional])
+    return table
 
 
-def _write_csv(table: pa.Table, path: Path) -> None:
+def write_csv(table: pa.Table, path: Path) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(table.column_names)
@@ -52,7 +57,7 @@ def _write_workbook(table: pa.Table, path: Path) -> None:
 
 
 def writer_for(path: Path) -> Writer:
-    writers: dict[str, Writer] = {".csv": _write_csv, ".xlsx": _write_workbook, ".parquet": pq.write_table}
+    writers: dict[str, Writer] = {".csv": write_csv, ".xlsx": _write_workbook, ".parquet": pq.write_table}
     if path.suffix.lower() not in writers or path.is_dir():
         raise InputError(f"--out is {path}. Name a file that ends in {', '.join(writers)}.")
     return writers[path.suffix.lower()]

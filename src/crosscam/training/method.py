@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from crosscam.core.arrays import Ints
-from crosscam.core.evidence import Evidence
+from crosscam.core.history import History
 from crosscam.data.batches import Batch, Stream, TrainingCrops
 from crosscam.data.sampling import CameraSampler, JointSampler, Sampler
 from crosscam.models.encoder import Encoder, Network
@@ -126,7 +126,7 @@ class Method(nn.Module, ABC, Generic[OptionsT]):
         """What the MODEL keeps."""
         return self.encoder
 
-    def evidence(self) -> Evidence | None:
+    def history(self) -> History | None:
         """From a method that teaches links of its own finding: how far `link` may believe each of them."""
         return None
 

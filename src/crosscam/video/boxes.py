@@ -12,6 +12,8 @@ from crosscam.core.arrays import Bools, Floats, Ints
 class Boxes:
     #: The video's frames, counted from 1.
     frames: Ints
+    #: The same, as the track file numbers them.
+    source_frames: Ints
     #: The tracker's own ids.
     ids: Ints
     #: (boxes, 4): left, top, width, height.
@@ -27,11 +29,16 @@ class Boxes:
     def __len__(self) -> int:
         return len(self.frames)
 
+    def corners(self, rows: Ints) -> Floats:
+        """(rows, 4): left, top, right, bottom."""
+        places = self.places[rows]
+        return np.hstack([places[:, :2], places[:, :2] + places[:, 2:]])
+
     def skip(self, unwanted: Bools, reason: str) -> None:
         if count := int(unwanted.sum()):
             self.skipped[reason] += count
             self.take(np.flatnonzero(~unwanted))
 
     def take(self, rows: Ints) -> None:
-        self.frames, self.ids = self.frames[rows], self.ids[rows]
+        self.frames, self.source_frames, self.ids = self.frames[rows], self.source_frames[rows], self.ids[rows]
         self.places, self.visibility = self.places[rows], self.visibility[rows]

@@ -1,16 +1,18 @@
 """One clip, from its files to its folder in DATA."""
 
 import hashlib
+import math
 import shutil
-from collections.abc import Callable, Set
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from crosscam.core.errors import InputError
 from crosscam.core.labels import check_labels
-from crosscam.core.links import TrackKey
 from crosscam.core.pictures import digest_of
 from crosscam.datasets import ingested
 from crosscam.datasets.folders import picture_names
@@ -21,7 +23,7 @@ from crosscam.video.cvat import read_cvat
 from crosscam.video.discovery import Clip
 from crosscam.video.frames import Reel, open_reel
 from crosscam.video.mot import read_mot
-from crosscam.video.selection import choose
+from crosscam.video.selection import ChosenTrack, choose
 from crosscam.video.settings import CameraOptions, Site, start_in_name, start_seconds
 from crosscam.video.ultralytics import read_labels
 
@@ -71,18 +73,15 @@ class ClipJob:
         if not (earlier := self._earlier):
             return False
         tracks_were_removed = self._detected and not earlier.detected
-        return tracks_were_removed or (earlier.tracks_digest, earlier.start, earlier.clock) == (
-            self._tracks_digest,
-            *self._start,
-        )
+        then = (earlier.format, earlier.tracks_digest, earlier.start, earlier.clock)
+        return tracks_were_removed or then == (ingested.FORMAT, self._tracks_digest, *self._start)
 
-    def cut(self, folder: Path, forgotten: Set[TrackKey], detector: Callable[[], TrackWriter]) -> ClipRecord:
+    def cut(self, folder: Path, forgotten: pa.Table, detector: Callable[[], TrackWriter]) -> ClipRecord:
         """Fill `folder`, which the caller then moves to the clip's home."""
         clip, earlier = self._clip, self._earlier
         changed = earlier is not None and earlier.tracks_digest != self._tracks_digest
-        if changed and any(
-            camera == clip.camera and track.rpartition("/")[0] == clip.name for camera, track in forgotten
-        ):
+        forgotten = forgotten.filter(pc.field("camera") == clip.camera)
+        if changed and any(track.rpartition("/")[0] == clip.name for track in forgotten["data_track"].to_pylist()):
             raise InputError(
                 f"{clip.frames} has new tracks or settings, but someone in it was forgotten, and cutting it "
                 "again could bring them back. Restore its track file and settings, or move the clip away."
@@ -97,10 +96,9 @@ class ClipJob:
                 f"{clip.name}/{track.source_id}" + (f"#{track.visit}" if track.visit > 1 else ""): track
                 for track in choose(boxes, reel.width, reel.height, reel.frame_rate)
             }
-            wanted = {label: track for label, track in tracks.items() if (clip.camera, label) not in forgotten}
-            rows = cut(reel, wanted, boxes, folder / ingested.PICTURES)
+            rows, owned = cut(reel, _without(forgotten, tracks, boxes), boxes, folder / ingested.PICTURES)
         if self._detected:
-            ingested.remove_detections(folder, {str(tracks[label].source_id) for label in tracks.keys() - wanted})
+            ingested.remove_detections(folder, forgotten, clip.name)
         record = ClipRecord(
             clip.camera,
             clip.name,
@@ -112,8 +110,9 @@ class ClipJob:
             crops=len(rows),
             skipped=dict(boxes.skipped),
             notes=boxes.notes,
+            format=ingested.FORMAT,
         )
-        ingested.write_clip(folder, self._table(rows), record)
+        ingested.write_clip(folder, self._table(rows, owned), record)
         return record
 
     def _read_boxes(self, detected: Path, detector: Callable[[], TrackWriter]) -> Boxes:
@@ -134,19 +133,33 @@ class ClipJob:
                 write_tracks(reel, detected)
         return read_mot(detected, CameraOptions())
 
-    def _table(self, rows: list[dict[str, Any]]) -> pa.Table:
+    def _table(self, rows: list[dict[str, Any]], boxes: pa.ListArray) -> pa.Table:
         (start, clock), clip = self._start, self._clip
         shared = {
             "camera": clip.camera,
             "clip": clip.name,
             "clip_id": digest_of(f"{clip.slug} {self._frames_digest}".encode()),
+            "clip_detected": self._detected,
             "cut_id": digest_of(f"{self._tracks_digest} {start} {clock}".encode()),
         }
         for row in rows:
             for name in ("time", "track_start", "track_end"):
                 row[name] = None if start is None or row[name] is None else start + row[name]
             row |= shared | {"clock": None if row["time"] is None else clock}
-        return pa.Table.from_pylist(rows, ingested.SCHEMA)
+            row["clip_start"] = None if row["time"] is None else start
+        table = pa.Table.from_pylist(rows, ingested.SCHEMA)
+        return table.set_column(ingested.SCHEMA.get_field_index("track_boxes"), "track_boxes", boxes)
+
+
+def _without(forgotten: pa.Table, tracks: dict[str, ChosenTrack], boxes: Boxes) -> dict[str, ChosenTrack]:
+    """The tracks, less the crops that lie in these spans of their camera."""
+    kept = dict(tracks)
+    for span in forgotten.to_pylist():
+        if track := kept.get(span["data_track"]):
+            first, last = span["first_frame"] or 0, span["last_frame"] or math.inf
+            crops = [crop for crop in track.crops if not first <= boxes.frames[crop.row] <= last]
+            kept[span["data_track"]] = replace(track, crops=crops)
+    return kept
 
 
 def _frames_digest(frames: Path) -> str:

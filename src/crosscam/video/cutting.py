@@ -4,60 +4,91 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
 from PIL import Image
 
+from crosscam.core.arrays import Floats, Ints
+from crosscam.core.boxes import iou
+from crosscam.core.crops import BOX
 from crosscam.core.pictures import digest_of, to_jpeg
+from crosscam.video.backdrop import Backdrop
 from crosscam.video.boxes import Boxes
 from crosscam.video.frames import Reel
-from crosscam.video.selection import ChosenTrack
+from crosscam.video.selection import ChosenCrop, ChosenTrack
 
 _TALLEST = 384
 _QUALITY = 92
+#: A crop's boxes have not moved if the first and the last overlap this much.
+_STILL_IOU = 0.4
 
 
-def cut(reel: Reel, tracks: dict[str, ChosenTrack], boxes: Boxes, folder: Path) -> list[dict[str, Any]]:
-    """Write the crops of the labelled `tracks` into `folder`, and return a row for each.
+def cut(
+    reel: Reel, tracks: dict[str, ChosenTrack], boxes: Boxes, folder: Path
+) -> tuple[list[dict[str, Any]], pa.ListArray]:
+    """Write the crops of the labelled `tracks` into `folder`. Returns a row for each, and the boxes that it stands for.
 
     Times are seconds since the clip's start. Adds to the notes and counts of `boxes`.
     """
-    wanted: dict[int, list[tuple[str, list[int]]]] = defaultdict(list)
+    wanted: dict[int, list[tuple[str, ChosenCrop]]] = defaultdict(list)
     for label, track in tracks.items():
-        for number, corners in zip(track.frames.tolist(), track.corners.tolist(), strict=True):
-            wanted[number].append((label, corners))
-    ends = {number for track in tracks.values() for number in (track.first_frame, track.last_frame)}
-    seconds: dict[int, float | None] = {}
+        for crop in track.crops:
+            wanted[int(boxes.frames[crop.row])].append((label, crop))
+    backdrop, still = Backdrop(reel.width, reel.height, reel.frame_rate), []
+    numbers, seconds, owned = [], [], []
     rows: list[dict[str, Any]] = []
     for frame in reel.frames:
-        if frame.number in ends:
-            seconds[frame.number] = frame.seconds
+        backdrop.watch(frame)
+        numbers.append(frame.number)
+        seconds.append((frame.number - 1) / reel.frame_rate if frame.seconds is None else frame.seconds)
         if frame.number not in wanted:
             continue
         pixels = frame.pixels()
-        for label, (left, top, right, bottom) in wanted[frame.number]:
-            track, crop = tracks[label], Image.fromarray(pixels[top:bottom, left:right])
-            crop.thumbnail((_TALLEST, _TALLEST))
-            name, jpeg = f"{track.source_id}-{frame.number:06d}.jpg", to_jpeg(crop, _QUALITY)
+        for label, crop in wanted[frame.number]:
+            track, (left, top, right, bottom) = tracks[label], crop.corners
+            picture = Image.fromarray(pixels[top:bottom, left:right])
+            picture.thumbnail((_TALLEST, _TALLEST))
+            name, jpeg = f"{track.source_id}-{frame.number:06d}.jpg", to_jpeg(picture, _QUALITY)
             (folder / name).write_bytes(jpeg)
-            place = {"left": left, "top": top, "width": right - left, "height": bottom - top}
             rows.append(
-                {"path": name, "track": label, "time": frame.seconds, "frame": frame.number, **place}
+                {"path": name, "track": label, "time": frame.seconds, "frame": frame.number}
+                | {"left": left, "top": top, "width": right - left, "height": bottom - top}
                 | {"source_track": str(track.source_id), "content": digest_of(jpeg)}
                 | {"first_frame": track.first_frame, "last_frame": track.last_frame}
+                | {"tracklet_frame": crop.tracklet, "crop_quality": crop.quality, "crop_permanence": 0.0}
+                | {"clip_width": reel.width, "clip_height": reel.height}
             )
-    for row in rows:
-        row["track_start"] = seconds.get(row["first_frame"], row["time"])
-        row["track_end"] = seconds.get(
-            row["last_frame"], row["time"] if row["last_frame"] < frame.number else frame.seconds
-        )
-    if beyond := int((boxes.frames > frame.number).sum()):
+            owned.append(crop.rows)
+            if iou(*boxes.corners(crop.rows[[0, -1]])) > _STILL_IOU:
+                still.append((rows[-1], backdrop.patch(pixels, crop.corners), crop.corners))
+    for row, patch, corners in still:
+        row["crop_permanence"] = backdrop.permanence(patch, corners)
+    moments = np.interp(boxes.frames, numbers, seconds)
+    spans = np.interp([[row["first_frame"], row["last_frame"]] for row in rows], numbers, seconds).tolist()
+    for row, span in zip(rows, spans, strict=True):
+        row["track_start"], row["track_end"] = (None, None) if row["time"] is None else span
+    _note_mismatch(boxes, numbers[-1])
+    return rows, _box_lists(boxes, moments, [each[boxes.frames[each] <= numbers[-1]] for each in owned])
+
+
+def _box_lists(boxes: Boxes, seconds: Floats, owned: list[Ints]) -> pa.ListArray:
+    rows = np.concatenate([np.empty(0, np.int64), *owned])
+    columns = [boxes.frames[rows], boxes.source_frames[rows], seconds[rows], *boxes.places[rows].T]
+    values = pa.StructArray.from_arrays(
+        [pa.array(column, field.type) for column, field in zip(columns, BOX, strict=True)], fields=BOX
+    )
+    return pa.ListArray.from_arrays(np.cumsum([0, *map(len, owned)]), values)
+
+
+def _note_mismatch(boxes: Boxes, last_frame: int) -> None:
+    if beyond := int((boxes.frames > last_frame).sum()):
         boxes.skipped["after the last frame"] += beyond
         boxes.notes.append(
-            f"Its tracks go on to frame {boxes.frames.max()}, but its last frame is {frame.number}. "
+            f"Its tracks go on to frame {boxes.frames.max()}, but its last frame is {last_frame}. "
             "Check that they belong together, and first_frame and stride in site.toml."
         )
-    elif len(boxes) and boxes.frames.max() <= frame.number // 2:
+    elif len(boxes) and boxes.frames.max() <= last_frame // 2:
         boxes.notes.append(
-            f"Its tracks end at frame {boxes.frames.max()} of {frame.number}. If the tracker skipped frames, "
+            f"Its tracks end at frame {boxes.frames.max()} of {last_frame}. If the tracker skipped frames, "
             "the contact sheet will show empty crops: set stride in site.toml."
         )
-    return rows

@@ -35,8 +35,8 @@ def read_cvat(path: Path, options: CameraOptions) -> Boxes:
                 raise InputError(f"Cannot read {path} ({error}). {_REMEDY}") from None
     table = np.array(rows).reshape(-1, 7)
     # CVAT numbers the video's own frames, even in a task that steps over some, so no stride applies.
-    frames = table[:, 0].astype(np.int64) - (options.first_frame or 0) + 1
-    boxes = Boxes(frames, table[:, 1].astype(np.int64), table[:, 2:6], table[:, 6], skipped=skipped)
+    frames, ids = table[:, :2].astype(np.int64).T
+    boxes = Boxes(frames - (options.first_frame or 0) + 1, frames, ids, table[:, 2:6], table[:, 6], skipped=skipped)
     if labels:
         people = person_labels(sorted(set(labels)), options.person_class, path)
         boxes.skip(~np.isin(labels, people), "of another class")

@@ -29,7 +29,7 @@ def read_mot(path: Path, options: CameraOptions) -> Boxes:
     if lowest < first:
         raise InputError(f"{path} has frame {lowest}, but first_frame is {first}. Correct site.toml.")
     unwanted, visibility = _interpret(rows, path, options.person_class)
-    boxes = Boxes((frames - first) * options.stride + 1, rows[:, 1].astype(np.int64), rows[:, 2:6], visibility)
+    boxes = Boxes((frames - first) * options.stride + 1, frames, rows[:, 1].astype(np.int64), rows[:, 2:6], visibility)
     if first == 0 and options.first_frame is None:
         boxes.notes.append(f"{path.name} has a frame 0, so its frames were counted from 0.")
     left = np.ones(len(rows), bool)

@@ -1,21 +1,39 @@
-"""Which boxes become crops: a few good ones from each track, spread over its life."""
+"""Which boxes become crops: the best few of each tracklet."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from crosscam.core.arrays import Bools, Floats, Ints, members
+from crosscam.core.arrays import Floats, Ints, group_pairs, members, renumber
+from crosscam.core.boxes import areas, intersections, iou, sizes
 from crosscam.video.boxes import Boxes
+from crosscam.video.tracklets import cut_track
 
-CROPS_PER_TRACK = 16
 LONG_GAP_SECONDS = 10
 
+_CROPS_PER_TRACKLET = 6
+_SECONDS_BETWEEN_CROPS = 0.3
 _LEAST_HEIGHT, _LEAST_WIDTH = 24, 8
-_SECONDS_BETWEEN_CROPS = 0.4
-_FLAWED_CROPS = 2
+_LEAST_SIDE = 2
 _LEAST_INSIDE = 0.85
 _MOST_COVERED = 0.35
 _LEAST_VISIBLE = 0.5
+#: A flawed crop is worth at most this share of a clear one.
+_FLAWED_QUALITY = 0.4
+
+
+@dataclass(frozen=True)
+class ChosenCrop:
+    #: Its row in the clip's `Boxes`.
+    row: int
+    #: Left, top, right, bottom, inside the frame.
+    corners: list[int]
+    #: From 0 to 1: how much of a person it shows.
+    quality: float
+    #: The first frame of its tracklet.
+    tracklet: int
+    #: The rows that it stands for. Each of a track's boxes belongs to one of its crops.
+    rows: Ints
 
 
 @dataclass(frozen=True)
@@ -25,48 +43,42 @@ class ChosenTrack:
     visit: int
     first_frame: int
     last_frame: int
-    frames: Ints
-    #: (crops, 4): left, top, right, bottom, inside the frame.
-    corners: Ints
+    crops: list[ChosenCrop]
 
 
 def choose(boxes: Boxes, width: int, height: int, frame_rate: float) -> list[ChosenTrack]:
-    """Also counts what it passes over in `boxes.skipped`."""
+    """Sorts `boxes` by frame, turns fractions into pixels, and counts those unfit for crops in `boxes.skipped`."""
     boxes.skip(boxes.frames < 1, "before the first frame")
     boxes.take(np.lexsort((boxes.ids, boxes.frames)))
     twice = np.zeros(len(boxes), bool)
     twice[1:] = (np.diff(boxes.frames) == 0) & (np.diff(boxes.ids) == 0) & (boxes.ids[1:] >= 0)
     boxes.skip(twice, "repeating an id in a frame")
+    if boxes.relative:
+        boxes.places, boxes.relative = boxes.places * ([width, height] * 2), False
 
-    places = boxes.places * ([width, height] * 2 if boxes.relative else 1)
-    whole = np.hstack([places[:, :2], places[:, :2] + places[:, 2:]])
-    corners = np.rint(whole).clip(0, [width, height] * 2).astype(np.int64)
-    sizes = corners[:, 2:] - corners[:, :2]
-    usable = (sizes >= [_LEAST_WIDTH, _LEAST_HEIGHT]).all(axis=1)
-    covered = np.maximum(_covered(boxes.frames, corners), 1 - boxes.visibility)
-    hidden = (covered > _MOST_COVERED) & ((boxes.visibility < _LEAST_VISIBLE) | (covered > 1 - boxes.visibility))
-    inside = sizes.prod(axis=1) / np.maximum(places[:, 2:].prod(axis=1), 1)
-    at_edge = ((corners[:, :2] <= 1) | (corners[:, 2:] >= [width - 1, height - 1])).any(axis=1)
-
+    whole = boxes.corners(np.arange(len(boxes)))
+    corners = np.rint(whole).clip(0, [width, height] * 2)
+    covered, crowding = _occlusion(boxes.frames, corners)
+    visits = _visits(boxes, frame_rate)
+    quality = _quality(boxes, visits, whole, corners, covered, (width, height))
     if untracked := int((boxes.ids < 0).sum()):
         boxes.skipped["without an id"] += untracked
+
+    seconds = boxes.frames / frame_rate
+    steps = np.concatenate([[], *(np.diff(seconds[rows]) for _, rows in visits)])
+    interval = float(np.median(steps)) if len(steps) else 1 / frame_rate
     chosen = []
-    for visit, rows in _visits(boxes, frame_rate):
-        # Trackers clip boxes to the frame, so a person half outside shows only in the box's shape.
-        aspect = sizes[rows, 0] / np.maximum(sizes[rows, 1], 1)
-        misshapen = np.abs(aspect - np.median(aspect)) > 0.25 * np.median(aspect)
-        cut_off = (inside[rows] < _LEAST_INSIDE) | (at_edge[rows] & misshapen)
-        good = np.ones(len(rows), bool)
-        for reason, flawed in (("tiny", ~usable[rows]), ("cut off", cut_off), ("overlapped", hidden[rows])):
-            if count := int((good & flawed).sum()):
-                boxes.skipped[reason] += count
-            good &= ~flawed
-        kept = _keep(rows, good, usable[rows], (inside * (1 - covered))[rows], boxes.frames, frame_rate)
-        if len(kept):
-            first, last = boxes.frames[rows[[0, -1]]].tolist()
-            chosen.append(ChosenTrack(int(boxes.ids[rows[0]]), visit, first, last, boxes.frames[kept], corners[kept]))
-        else:
-            boxes.notes.append(f"Track {boxes.ids[rows[0]]} is left out: all its boxes are tiny.")
+    for visit, rows in visits:
+        if not quality[rows].any():
+            boxes.notes.append(f"Track {boxes.ids[rows[0]]} is left out: no box of it lies in the frame.")
+            continue
+        tracklets = cut_track(seconds[rows], whole[rows], crowding[rows], interval)
+        crops = [
+            ChosenCrop(row, corners[row].astype(int).tolist(), float(quality[row]), int(boxes.frames[piece[0]]), own)
+            for piece in _with_a_crop(rows, tracklets, quality)
+            for row, own in _best(piece, quality, boxes.frames, frame_rate)
+        ]
+        chosen.append(ChosenTrack(int(boxes.ids[rows[0]]), visit, *boxes.frames[rows[[0, -1]]].tolist(), crops))
     return chosen
 
 
@@ -83,28 +95,53 @@ def _visits(boxes: Boxes, frame_rate: float) -> list[tuple[int, Ints]]:
     ]
 
 
-def _covered(frames: Ints, corners: Ints) -> Floats:
-    """The largest share of each box that one box in front of it covers. `frames` are sorted."""
-    areas = np.maximum((corners[:, 2:] - corners[:, :2]).prod(axis=1), 1)
-    covered = np.zeros(len(frames))
-    one = np.arange(len(frames))
-    for offset in range(1, len(frames)):
-        one = one[one + offset < len(frames)]
-        one = one[frames[one] == frames[one + offset]]
-        if not len(one):
-            break
-        first, second = corners[one], corners[one + offset]
-        sides = np.minimum(first[:, 2:], second[:, 2:]) - np.maximum(first[:, :2], second[:, :2])
-        # Whoever's feet are lower in the picture is nearer the camera.
-        behind = np.where(first[:, 3] <= second[:, 3], one, one + offset)
-        np.maximum.at(covered, behind, sides.clip(min=0).prod(axis=1) / areas[behind])
-    return covered
+def _occlusion(frames: Ints, corners: Floats) -> tuple[Floats, Floats]:
+    """For each box, the largest share that one in front of it covers, and its largest IoU."""
+    one, other = group_pairs(frames).T
+    # Whoever's feet are lower in the picture is nearer the camera.
+    behind = np.where(corners[one, 3] <= corners[other, 3], one, other)
+    covered, crowding = np.zeros((2, len(frames)))
+    np.maximum.at(covered, behind, intersections(corners[one], corners[other]) / areas(corners[behind]).clip(1))
+    np.maximum.at(crowding, [one, other], iou(corners[one], corners[other])[None].repeat(2, axis=0))
+    return covered, crowding
 
 
-def _keep(rows: Ints, good: Bools, usable: Bools, quality: Floats, frames: Ints, frame_rate: float) -> Ints:
-    if not good.any():  # A track that is never seen well still gets its best few, so that it is not lost.
-        return np.sort(rows[usable][np.argsort(-quality[usable], kind="stable")[:_FLAWED_CROPS]])
-    rows = rows[good]
-    wanted = min(len(rows), CROPS_PER_TRACK, 2 + int(np.ptp(frames[rows]) / (_SECONDS_BETWEEN_CROPS * frame_rate)))
+def _quality(
+    boxes: Boxes, visits: list[tuple[int, Ints]], whole: Floats, corners: Floats, covered: Floats, size: tuple[int, int]
+) -> Floats:
+    """1 for a clear box, less for a flawed one, and 0 where no picture can be cut."""
+    sides = sizes(corners)
+    covered = np.maximum(covered, 1 - boxes.visibility)
+    hidden = (covered > _MOST_COVERED) & ((boxes.visibility < _LEAST_VISIBLE) | (covered > 1 - boxes.visibility))
+    inside = np.minimum(areas(corners) / areas(whole).clip(1), 1)
+    at_edge = ((corners[:, :2] <= 1) | (corners[:, 2:] >= np.subtract(size, 1))).any(axis=1)
+    # Trackers clip boxes to the frame, so a person half outside shows only in the box's shape.
+    aspect, misshapen = sides[:, 0] / sides[:, 1].clip(1), np.zeros(len(boxes), bool)
+    for _, rows in visits:
+        misshapen[rows] = np.abs(aspect[rows] / max(np.median(aspect[rows]), 1e-9) - 1) > 0.25
+    large = (sides / [_LEAST_WIDTH, _LEAST_HEIGHT]).min(axis=1).clip(max=1)
+
+    good = boxes.ids >= 0
+    cut_off = (inside < _LEAST_INSIDE) | (at_edge & misshapen)
+    for reason, flawed in (("tiny", large < 1), ("cut off", cut_off), ("overlapped", hidden)):
+        if count := int((good & flawed).sum()):
+            boxes.skipped[reason] += count
+        good &= ~flawed
+    shown = (inside * (1 - covered)).clip(0.05) * large**2
+    return np.where(good, 1, _FLAWED_QUALITY * shown) * (sides >= _LEAST_SIDE).all(axis=1)
+
+
+def _with_a_crop(rows: Ints, tracklets: Ints, quality: Floats) -> list[Ints]:
+    """The rows of each tracklet. One that lies wholly outside the frame joins its neighbour."""
+    visible = np.bincount(tracklets, quality[rows]) > 0
+    return [rows[piece] for piece in members(renumber(np.cumsum(visible).clip(1)[tracklets]))]
+
+
+def _best(rows: Ints, quality: Floats, frames: Ints, frame_rate: float) -> list[tuple[int, Ints]]:
+    """A tracklet's crops, each with the rows that are nearer to it than to another."""
+    fit = rows[quality[rows] >= 0.7 * quality[rows].max()]
+    wanted = min(len(fit), _CROPS_PER_TRACKLET, 1 + int(np.ptp(frames[fit]) / (_SECONDS_BETWEEN_CROPS * frame_rate)))
     # The roundest frame number in each stretch, so that tracks share frames and fewer need converting.
-    return np.array([part[np.argmax(frames[part] & -frames[part])] for part in np.array_split(rows, wanted)])
+    kept = np.array([part[np.argmax(frames[part] & -frames[part])] for part in np.array_split(fit, wanted)])
+    borders = np.searchsorted(frames[rows], (frames[kept[1:]] + frames[kept[:-1]]) / 2)
+    return list(zip(kept.tolist(), np.split(rows, borders), strict=True))

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from crosscam.core.errors import InputError
+from crosscam.core.layout import Layout
 from crosscam.core.times import to_seconds
 from crosscam.recipes import check_options, read_toml
 from crosscam.recipes.options import Options
@@ -41,6 +42,7 @@ class Site(CameraOptions):
     #: By the clip's path under FOOTAGE: a date, or seconds on the camera's own clock.
     starts: dict[str, float | datetime] = {}  # noqa: RUF012 - pydantic copies it
     cameras: dict[str, CameraOptions] = {}  # noqa: RUF012
+    layout: Layout = Layout()
 
     def for_camera(self, camera: str) -> CameraOptions:
         own = self.cameras.get(camera, CameraOptions())
@@ -56,6 +58,9 @@ def read_site(footage: Path) -> Site:
     values = _tidy(read_toml(path))
     if isinstance(values.get("cameras"), dict):
         values["cameras"] = {name: _tidy(own) for name, own in values["cameras"].items()}
+    if isinstance(layout := _tidy(values.get("layout")), dict):
+        routes = layout.get("routes", [])
+        values["layout"] = layout | {"routes": list(map(_tidy, routes)) if isinstance(routes, list) else routes}
     if isinstance(values.get("starts"), dict):
         values["starts"] = {name.replace("\\", "/"): start for name, start in values["starts"].items()}
     return check_options(Site, values, str(path))

@@ -22,11 +22,12 @@ def read_labels(files: Sequence[tuple[int, Path]], options: CameraOptions) -> Bo
     for frame, path in files:
         for number, line in text_lines(path):
             if cells := line.split():
-                # With vid_stride=N, file k shows the video's frame k x N.
-                values.extend([(frame - first + 1) * options.stride, *_parse(cells, f"{path}, row {number}")])
+                values.extend([frame, *_parse(cells, f"{path}, row {number}")])
     rows = np.frombuffer(values).reshape(-1, 7)
     places = np.hstack([rows[:, 2:4] - rows[:, 4:6] / 2, rows[:, 4:6]])
-    boxes = Boxes(rows[:, 0].astype(np.int64), rows[:, 6].astype(np.int64), places, np.ones(len(rows)), relative=True)
+    frames, ids = rows[:, [0, 6]].astype(np.int64).T
+    # With vid_stride=N, file k shows the video's frame k x N.
+    boxes = Boxes((frames - first + 1) * options.stride, frames, ids, places, np.ones(len(rows)), relative=True)
     boxes.skip(rows[:, 1] != (options.person_class or _COCO_PERSON), "of another class")
     return boxes
 

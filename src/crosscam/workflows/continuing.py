@@ -13,7 +13,7 @@ from crosscam.core.files import StrPath, refusing_damage, replacing
 from crosscam.models.encoder import Encoder
 from crosscam.models.folder import HEADS, load_model, serialise
 from crosscam.training.method import Method
-from crosscam.workflows.evidence import read_evidence
+from crosscam.models.history_file import read_history
 
 _SHAPE = ("backbone", "size", "stride", "dense_last_stage", "stripes", "power", "width", "neck")
 
@@ -25,7 +25,7 @@ class Parent:
     digest: str
     #: By the fingerprint of the set that each was trained on.
     classifiers: dict[str, torch.Tensor]
-    evidence: pa.Table
+    history: pa.Table
 
     @classmethod
     def load(cls, folder: StrPath) -> "Parent":
@@ -34,7 +34,7 @@ class Parent:
             raise InputError(f"{folder} is an ensemble, which cannot be continued. Give another --from.")
         with refusing_damage(heads):
             classifiers = safetensors.torch.load(heads.read_bytes()) if heads.exists() else {}
-        return cls(Path(folder), model.encoder, model.digest, classifiers, read_evidence(Path(folder)))
+        return cls(Path(folder), model.encoder, model.digest, classifiers, read_history(Path(folder)))
 
     def settings(self, asked: dict[str, object]) -> dict[str, object]:
         """The user's settings, with the network's shape from this model, and its norm unless one is asked for."""

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from crosscam.core.files import StrPath, owning, write_json
 from crosscam.core.progress import log
-from crosscam.datasets.synthetic import draw_crops, draw_footage
+from crosscam.core.spans import span_of_each
+from crosscam.datasets.synthetic.crops import draw_crops
+from crosscam.datasets.synthetic.footage import NOBODY, draw_footage
 from crosscam.gallery.store import Index
-from crosscam.metrics.links import score_identities
+from crosscam.metrics.links import LinkScores, score_identities
 from crosscam.site.folder import SiteFolder
 from crosscam.workflows.evaluation import Evaluation, evaluate
 from crosscam.workflows.linking import Linking
@@ -17,7 +17,7 @@ from crosscam.workflows.running import run
 from crosscam.workflows.training import train
 
 _MARKER = "demo.json"
-_PEOPLE = 100
+_PEOPLE = 60
 _TEST_PEOPLE = 100
 # Drawn people can be learned from random weights, so the demo needs no download.
 _RECIPE = """extends = "default"
@@ -37,6 +37,7 @@ class Demonstration:
     before: Evaluation
     after: Evaluation
     linking: Linking
+    true_people: int
 
 
 def demo(out: StrPath = "crosscam-demo", *, device: str | None = None) -> Demonstration:
@@ -53,9 +54,15 @@ def demo(out: StrPath = "crosscam-demo", *, device: str | None = None) -> Demons
         train(site.data, folder / "untrained", recipe=recipe, settings={"steps": 0}, device=device)
         before, after = (evaluate(model, test, device=device) for model in (folder / "untrained", site.model))
 
-        held = Index.open(site.index)
-        crops, identities = held.crops(), held.links().identities()
-        seen = zip(crops.table["camera"].to_pylist(), crops.table["source_track"].to_pylist(), strict=True)
-        crops = crops.with_column("person", [str(truth[key]) for key in seen])
-        scores = score_identities(np.array([identities[key] for key in crops.track_keys]), crops)
-    return Demonstration(folder, result.report, before, after, replace(result.linking, truth=scores))
+        scores = _score(Index.open(site.index), truth)
+    return Demonstration(folder, result.report, before, after, replace(result.linking, truth=scores), _PEOPLE)
+
+
+def _score(held: Index, truth: dict[tuple[str, int, int], int]) -> LinkScores:
+    crops, links = held.crops(boxes=False), held.links().table
+    rows = crops.table.select(["camera", "source_track", "frame"]).to_pylist()
+    people = [truth[row["camera"], int(row["source_track"]), row["frame"]] for row in rows]
+    crops = crops.with_column("person", [None if person == NOBODY else str(person) for person in people])
+    parts = span_of_each(links, crops)
+    crops = crops.with_column("track", links["track"].take(parts))
+    return score_identities(links["identity"].to_numpy()[parts[crops.first_rows]], crops)

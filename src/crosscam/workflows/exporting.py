@@ -2,19 +2,22 @@
 
 import io
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import torch
 from PIL import Image
 
 from crosscam.core.arrays import Floats, renumber, spread
 from crosscam.core.errors import InputError, needing_extra
 from crosscam.core.files import StrPath, replacing
-from crosscam.core.links import TrackKey
+from crosscam.core.links import KINDS, PERSON, Links
+from crosscam.site.folder import index_in
 from crosscam.gallery.store import Index, statistics_file
 from crosscam.inference.consumers import CONSUMERS, ConsumerName, Facts
 from crosscam.inference.statistics import load_statistics, stored_statistics, typical_statistics
@@ -68,23 +71,24 @@ def export(
         import onnxscript  # noqa: F401 - torch would miss it only later
 
         from crosscam.inference.onnx_graphs import Graph
-    loaded, held = load_model(model, choose_device("cpu")), None if index is None else Index.open(Path(index))
+    loaded, held = load_model(model, choose_device("cpu")), None if index is None else Index.open(index_in(index))
     if held and held.manifest.model != loaded.digest:
         raise InputError(f"{index} was made with another model, so its statistics do not fit. Index with {model}.")
     network, cameras = loaded.encoder, sorted(held.manifest.cameras) if held else []
     own = [load_statistics(held.folder / statistics_file(camera)) for camera in cameras] if held else []
     whole = typical_statistics(own) if own else stored_statistics(network)
 
-    tracks, linked = (held.crops().track_keys, held.links().identities()) if held else ([], {})
+    tracks = held.tracks(held.crops(boxes=False)) if held else Links.COLUMNS.empty_table()
     files = []
     with ExitStack() as written:  # Nothing takes its place until every graph has passed its check.
         for number, (camera, statistics) in enumerate(
             zip(cameras, own, strict=True) if per_camera else [(None, whole)]
         ):
             graph = Graph(network, statistics, CONSUMERS[consumer])
-            keys = [key for key in tracks if camera in (None, key[0])]
-            pictures = held.thumbnails({keys[at] for at in spread(len(keys), _FITTED_TRACKS)}) if held else {}
-            threshold, kept = _fit_threshold(pictures, linked, graph, network.options.size)
+            fitted = tracks if camera is None else tracks.filter(pc.field("camera") == camera)
+            fitted = fitted.filter(pc.field("kind") == KINDS[PERSON])
+            fitted = fitted.take(spread(len(fitted), _FITTED_TRACKS))
+            threshold, kept = _fit_threshold(fitted, held.thumbnails(fitted) if held else [], graph, network.options.size)
             stem = f"crosscam_{consumer}" + ("" if camera is None else f"_{number + 1}_{_plain_name(camera)}")
             path, configuration = Path(out) / f"{stem}.onnx", Path(out) / (stem + CONSUMERS[consumer].suffix)
             text = CONSUMERS[consumer].configure(
@@ -101,20 +105,19 @@ def _plain_name(camera: str) -> str:
 
 
 def _fit_threshold(
-    pictures: Mapping[TrackKey, list[bytes]],
-    linked: Mapping[TrackKey, int],
+    tracks: pa.Table,
+    pictures: list[list[bytes]],
     embed: Callable[[torch.Tensor], Floats],
     size: tuple[int, int],
 ) -> tuple[float | None, float | None]:
     """From the INDEX's thumbnails, through the exported graph, whose statistics may not be the INDEX's own."""
     if not pictures:
         return None, None
-    labels = np.array(
-        [(key[0], at, linked.get(key, -1 - at)) for at, key in enumerate(pictures) for _ in pictures[key]]
-    )
+    rows = enumerate(tracks.select(["camera", "identity"]).to_pylist())
+    labels = np.array([(row["camera"], at, row["identity"] or -1 - at) for at, row in rows for _ in pictures[at]])
     resized = [
         np.asarray(Image.open(io.BytesIO(jpeg)).resize(size[::-1], Image.Resampling.BILINEAR))
-        for jpegs in pictures.values()
+        for jpegs in pictures
         for jpeg in jpegs
     ]
     vectors = np.concatenate([embed(batch) for batch in torch.from_numpy(np.stack(resized)).split(_BATCH)])

@@ -10,20 +10,23 @@ import numpy as np
 import pyarrow as pa
 import torch
 
-from crosscam.core.arrays import Floats, members, spread
-from crosscam.core.crops import SPLITS, Crops, Embeddings
+from crosscam.core.arrays import Bools, Floats, Pixels, members
+from crosscam.core.crops import SPLITS, Crops, Embeddings, clearest
 from crosscam.core.errors import InputError
 from crosscam.core.files import EVIDENCE, Change, StrPath, changing, owning
-from crosscam.core.links import TrackKey
-from crosscam.core.pictures import read_picture, to_jpeg
+from crosscam.core.looks import COLOUR_BINS
+from crosscam.site.folder import index_in
+from crosscam.gallery.labels import whole_track_labels
+from crosscam.gallery.thumbnails import make_thumbnails
+from crosscam.inference.colours import NotingColours, estimate_colour
 from crosscam.core.progress import progress
 from crosscam.data.pixels import PictureFiles
 from crosscam.datasets import read_crops
 from crosscam.gallery import store
-from crosscam.gallery.arrivals import sort_arrivals
+from crosscam.gallery.arrivals import Arrivals, sort_arrivals
 from crosscam.gallery.store import Index, Manifest, statistics_file
 from crosscam.inference.embedding import calibrate, embed_rows, prepare, trained_scope
-from crosscam.inference.statistics import Statistics, load_statistics
+from crosscam.inference.statistics import COLOUR, Statistics, load_statistics
 from crosscam.models import folder as model_folder
 from crosscam.models.encoder import Network
 from crosscam.models.folder import Model, load_model, serialise
@@ -31,12 +34,10 @@ from crosscam.models.hardware import choose_device
 from crosscam.models.processes import join_processes, leading, process_count, process_number
 
 _PART_CROPS, _TASK_CROPS = 20_000, 4096
-_THUMBNAILS_PER_TRACK = 3
-_THUMBNAIL_SIZE = (64, 128)
 
 #: Pictures of one camera, with its statistics. Each process embeds its share of them.
 _Task = tuple[list[str], Statistics]
-_Embedder = Callable[[_Task], list[Floats]]
+_Embedder = Callable[[_Task], list[tuple[Floats, Pixels]]]
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ def index(
             held = [name for name in SPLITS if crops.in_split(name).any()]
             raise InputError(f"{data} has no crop in the split {split!r}. Choose from {', '.join(held)}.")
         crops = crops.take(rows)
-    return index_crops(Path(model), crops, Path(out), join_processes(choose_device(device)), recalibrate)
+    return index_crops(Path(model), crops, index_in(out), join_processes(choose_device(device)), recalibrate)
 
 
 def index_crops(
@@ -90,12 +91,13 @@ def index_crops(
     return leading(job, partial(_embed_share, model.encoder))
 
 
-def _embed_share(encoder: Network, task: _Task) -> Floats:
+def _embed_share(encoder: Network, task: _Task) -> tuple[Floats, Pixels]:
     paths, statistics = task
     rows = np.array_split(np.arange(len(paths)), process_count())[process_number()]
     if not len(rows):
-        return np.empty((0, encoder.width), np.float32)
-    return embed_rows(prepare(encoder, statistics), PictureFiles(paths, encoder.options.size), rows)
+        return np.empty((0, encoder.width), np.float32), np.empty((0, COLOUR_BINS), np.uint8)
+    pictures = NotingColours(PictureFiles(paths, encoder.options.size), statistics[COLOUR])
+    return embed_rows(prepare(encoder, statistics), pictures, rows), np.concatenate(pictures.histograms)
 
 
 def _add(
@@ -122,18 +124,12 @@ def _add(
             _copy_model(model_path, change)  # Training again on the same data gives the same weights.
         redone = set(held.manifest.cameras if recalibrate is True else recalibrate or ())
         arrivals = sort_arrivals(held, crops, redone)
-        held.rewrite(
-            change,
-            store.CROPS,
-            lambda part: (
-                ~(np.isin(part.camera_names, sorted(redone))[part.cameras] | part.in_tracks(arrivals.stale_tracks))
-            ),
-            arrivals.to_embed.table.schema,
-        )
-        if arrivals.stale_tracks:
-            held.drop_mentions(change, arrivals.stale_tracks)
+        _make_room(held, change, arrivals, redone)
+        if crops.layout is not None:
+            held.manifest.layout = crops.layout.model_dump()
         calibrated = _embed(model, arrivals.to_embed, held, change, redone, everywhere)
-        _add_thumbnails(arrivals.to_embed, arrivals.new_tracks, held, change)
+        for table in make_thumbnails(arrivals.of_new_tracks):
+            held.add_part(change, store.THUMBNAILS, table)
         held.save(change)
     counts = (arrivals.added, arrivals.already_held, arrivals.forgotten)
     return Indexing(folder, *counts, calibrated, arrivals.crops, arrivals.tracks)
@@ -146,45 +142,47 @@ def _copy_model(model: Path, change: Change) -> None:
             shutil.copyfile(model / name, change.put(f"{store.MODEL}/{name}"))
 
 
+def _make_room(held: Index, change: Change, arrivals: Arrivals, redone: set[str]) -> None:
+    """Drop the crops that are replaced, or embedded again."""
+    replaced = arrivals.stale_tracks | arrivals.completed_tracks
+
+    def stays(part: Crops) -> Bools:
+        return ~(np.isin(part.camera_names, sorted(redone))[part.cameras] | part.in_tracks(replaced))
+
+    if arrivals.stale_tracks:
+        before = held.crops()
+        held.drop_links(change, before, before.in_tracks(arrivals.stale_tracks))
+    if linked := arrivals.completed_tracks & held.links().identities().keys():
+        # Users know these labels as whole tracks, and their answers must go on meaning that.
+        labels = whole_track_labels(arrivals.of_new_tracks.take(arrivals.of_new_tracks.in_tracks(linked)))
+        held.put(change, store.LABELS, pa.concat_tables([held.labels(), labels]))
+    if replaced:
+        held.rewrite(change, store.THUMBNAILS, lambda part: ~part.in_tracks(replaced))
+    held.rewrite(change, store.CROPS, stays, arrivals.to_embed.table.schema)
+
+
 def _embed(
     model: Model, crops: Crops, held: Index, change: Change, redone: set[str], everywhere: _Embedder
 ) -> list[str]:
     encoder, calibrated = model.encoder, []
     with progress("Embedding", len(crops)) as advance:
         for camera, rows in zip(crops.camera_names, members(crops.cameras), strict=True):
+            own = crops.take(rows[clearest(crops.quality[rows])])
+            files = PictureFiles(own.paths, encoder.options.size)
             if camera in held.manifest.cameras and camera not in redone:
                 statistics = load_statistics(held.folder / statistics_file(camera))
             else:
-                own = crops.take(rows)
-                files = PictureFiles(own.paths, encoder.options.size)
                 (statistics,) = calibrate(encoder, files, own.cameras, own.tracks, trained_scope(encoder))
-                change.put(statistics_file(camera)).write_bytes(serialise(statistics))
-                held.manifest.cameras[camera] = len(own.first_rows)
+                held.manifest.cameras[camera] = len(np.unique(crops.tracks[rows]))
                 calibrated.append(camera)
+            if COLOUR not in statistics:
+                statistics[COLOUR] = estimate_colour(files, np.arange(len(own)))
+                change.put(statistics_file(camera)).write_bytes(serialise(statistics))
             for part in np.array_split(rows, -(-len(rows) // _PART_CROPS)):
-                vectors = []
+                shares = []
                 for chunk in np.array_split(part, -(-len(part) // (_TASK_CROPS * process_count()))):
-                    vectors += everywhere(([crops.paths[row] for row in chunk], statistics))
+                    shares += everywhere(([crops.paths[row] for row in chunk], statistics))
                     advance(len(chunk))
-                held.add_crops(change, Embeddings(crops.take(part), np.concatenate(vectors)))
+                vectors, colours = map(np.concatenate, zip(*shares, strict=True))
+                held.add_crops(change, Embeddings(crops.take(part), vectors), colours)
     return calibrated
-
-
-def _add_thumbnails(crops: Crops, wanted: set[TrackKey], held: Index, change: Change) -> None:
-    times = crops.numbers("time")
-    chosen = [
-        (key, crops.paths[row])
-        for key, rows in zip(crops.track_keys, members(crops.tracks), strict=True)
-        if key in wanted
-        for row in rows[np.argsort(times[rows], kind="stable")][spread(len(rows), _THUMBNAILS_PER_TRACK)]
-    ]
-    for start in range(0, len(chosen), _PART_CROPS):
-        part = [
-            {
-                "camera": camera,
-                "track": track,
-                "jpeg": to_jpeg(read_picture(path).resize(_THUMBNAIL_SIZE), 80),
-            }
-            for (camera, track), path in chosen[start : start + _PART_CROPS]
-        ]
-        held.add_part(change, store.THUMBNAILS, pa.Table.from_pylist(part, store.THUMBNAIL_COLUMNS))

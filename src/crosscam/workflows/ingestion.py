@@ -2,15 +2,17 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Callable, Set
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import pyarrow as pa
+
 from crosscam.core.errors import InputError
 from crosscam.core.files import StrPath, owning, read_manifest
-from crosscam.core.links import TrackKey
 from crosscam.core.progress import log
+from crosscam.core.spans import SPAN_COLUMNS
 from crosscam.datasets import ingested
 from crosscam.datasets.ingested import ClipRecord
 from crosscam.video.clips import ClipJob, TrackWriter
@@ -37,10 +39,10 @@ def ingest(footage: StrPath, out: StrPath, *, device: str | None = None) -> Inge
 
     A clip that cannot be read raises nothing, and is listed in `failures`. `device` is for detecting.
     """
-    return ingest_except(Path(footage), Path(out), device, forgotten=frozenset())
+    return ingest_except(Path(footage), Path(out), device, forgotten=SPAN_COLUMNS.empty_table())
 
 
-def ingest_except(footage: Path, folder: Path, device: str | None, forgotten: Set[TrackKey]) -> Ingestion:
+def ingest_except(footage: Path, folder: Path, device: str | None, forgotten: pa.Table) -> Ingestion:
     if not footage.is_dir():
         raise InputError(f"{footage} is not a folder. FOOTAGE is a folder of <camera>.mp4 or <camera>/<clip>.mp4.")
     footage = footage.resolve()
@@ -65,9 +67,9 @@ def ingest_except(footage: Path, folder: Path, device: str | None, forgotten: Se
             read_manifest(folder / ingested.MANIFEST, "DATA", ingested.FORMAT)
         earlier = ingested.read_records(folder)
         _check_names(site, clips, list(earlier.values()), footage)
-        ingested.mark(folder, whole=False)
+        ingested.mark(folder, whole=False, layout=site.layout)
         new, failures = _cut_all(clips, site, folder, earlier, forgotten, detector)
-        ingested.mark(folder, whole=True)
+        ingested.mark(folder, whole=True, layout=site.layout)
     records = (earlier | new).values()
     if undated := sorted({record.camera for record in records if record.start is None}):
         notes.append(
@@ -81,7 +83,7 @@ def ingest_except(footage: Path, folder: Path, device: str | None, forgotten: Se
 def _check_names(site: Site, clips: list[Clip], earlier: list[ClipRecord], footage: Path) -> None:
     """A misspelt name in site.toml would otherwise do nothing, in silence."""
     cameras = {clip.camera for clip in clips} | {record.camera for record in earlier}
-    if unknown := sorted(site.cameras.keys() - cameras):
+    if unknown := sorted((site.cameras.keys() | site.layout.cameras) - cameras):
         raise InputError(
             f"{footage / 'site.toml'}: there is no camera {unknown[0]!r}. Choose from {', '.join(sorted(cameras))}."
         )
@@ -99,7 +101,7 @@ def _cut_all(
     site: Site,
     folder: Path,
     earlier: dict[Path, ClipRecord],
-    forgotten: Set[TrackKey],
+    forgotten: pa.Table,
     detector: Callable[[], TrackWriter],
 ) -> tuple[dict[Path, ClipRecord], list[str]]:
     names = {(clip.camera, clip.name) for clip in clips} | {(each.camera, each.clip) for each in earlier.values()}

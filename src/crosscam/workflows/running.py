@@ -1,30 +1,35 @@
 """`run`."""
 
 import shutil
-import time
-from dataclasses import dataclass
+import time as clock
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import torch
 
 from crosscam.core.crops import Crops
 from crosscam.core.errors import InputError
-from crosscam.core.files import StrPath, read_manifest, write_json
-from crosscam.core.links import TrackKey
+from crosscam.core.files import StrPath
+from crosscam.core.pictures import content_digest
 from crosscam.core.progress import log
+from crosscam.core.spans import SPAN_COLUMNS, covered
 from crosscam.datasets import find_crops, ingested, read_crops
 from crosscam.gallery import store
 from crosscam.gallery.store import Index
 from crosscam.methods import find_method
-from crosscam.models import folder as model_folder
 from crosscam.models.folder import load_model
 from crosscam.models.hardware import choose_device
+from crosscam.models.history_file import Histories, read_history
 from crosscam.recipes import load_recipe
-from crosscam.site import folder as site_folder
+from crosscam.site import models
 from crosscam.site.folder import SiteFolder
+from crosscam.site.model_check import choose_witnesses, compare
+from crosscam.site.settings import LinkSettings
 from crosscam.video.discovery import find_clips
+from crosscam.workflows.continuing import Parent
 from crosscam.workflows.indexing import Indexing, index_crops
 from crosscam.workflows.ingestion import Ingestion, ingest_except
 from crosscam.workflows.linking import Linking, link
@@ -32,12 +37,8 @@ from crosscam.workflows.reporting import write_report
 from crosscam.workflows.training import OtherRunError, Training, train_on
 from crosscam.workflows.training_sets import why_untrainable
 
-#: With fewer, training learns the few people by heart, and tells each one's own tracks apart.
-LEAST_TRAINING_TRACKS = 100
 #: A camera calibrated on fewer is calibrated again each time its tracks have doubled.
 _SETTLED_TRACKS = 100
-#: Pretrained weights can seldom show that 95% of links are right, so asking for that would give none.
-_UNTRAINED_PRECISION = 0.7
 
 
 @dataclass(frozen=True)
@@ -63,42 +64,40 @@ def run(
     model: StrPath | None = None,
     retrain: bool = False,
     recipe: StrPath = "default",
+    precision: float | None = None,
+    time: bool | None = None,
     device: str | None = None,
 ) -> Run:
     """Ingest FOOTAGE (or read DATA), train, index, link and report, all in the folder `out`.
 
-    Calling again handles only what is new, with the same model. `retrain` learns from everything so far,
-    and keeps identity ids, answers and what was forgotten. `model` skips training.
+    Calling again handles only what is new, with the same model. `retrain` learns from everything so far, and keeps
+    identity ids, answers and what was forgotten, and the old model if the new one is worse. `model` skips training,
+    or is where retraining starts. The site remembers `precision` and `time`, which are as for `link`.
     """
-    if model is not None and (minutes is not None or retrain):
-        raise InputError("--model skips training, so leave out --minutes and --retrain.")
-    site, chosen = SiteFolder(Path(out)), choose_device(device)
-    is_footage = _is_footage(Path(source))
-    crops = None if is_footage else read_crops(source)
+    if model is not None and minutes is not None and not retrain:
+        raise InputError("--model skips training, so leave out --minutes, or add --retrain.")
+    site, chosen, borrowed = SiteFolder(Path(out)), choose_device(device), None if model is None else Path(model)
+    crops = None if _is_footage(Path(source)) else read_crops(source)
     load_recipe(recipe)
-    digest = None if model is None else load_model(model, torch.device("cpu")).digest
+    if borrowed:
+        models.digest(borrowed)
 
     with site.owned():
-        _note_request(site, minutes, recipe, digest, retrain)
+        settings = LinkSettings.of(site, precision=precision, time=time)
+        models.note_request(site, minutes, str(recipe), borrowed, retrain)
         held = Index.open(site.index) if (site.index / store.MANIFEST).exists() else None
-        forgotten = held.forgotten() if held else set()
-        ingestion = None
+        forgotten, ingestion = held.forgotten() if held else SPAN_COLUMNS.empty_table(), None
         if crops is None:
-            if forgotten:
-                ingested.remove_tracks(site.data, forgotten)
-            ingestion = ingest_except(Path(source), site.data, device, forgotten)
-            if not ingestion.crops:
-                raise InputError("\n".join([*ingestion.failures, f"No crop could be cut from {source}."]))
+            ingestion = _ingest(Path(source), site, device, forgotten)
             crops = read_crops(site.data)
+        kept = crops.take(~covered(forgotten, crops))
 
-        training = None
-        if model is not None and not site.model.exists():
-            _adopt(Path(model), site)
-        elif retrain or not site.model.exists():
-            training = _train(crops, forgotten, site, minutes, recipe, chosen)
-        indexing = index_crops(site.model, crops, site.index, chosen, _unsettled(held, crops), change_model=True)
-        notes = _model_notes(site, crops)
-        linking = link(site.index, site.links, precision=_UNTRAINED_PRECISION if notes else 0.95)
+        models.borrow(site, borrowed, retrain)
+        training, notes = None, []
+        if retrain or not site.model.exists():
+            training, notes = _train(kept, site, minutes, recipe, settings.time, chosen)
+        indexing = index_crops(site.model, crops, site.index, chosen, _unsettled(held, kept), change_model=True)
+        linking = link(site.index, precision=precision, time=time)
 
         failures = ingestion.failures if ingestion else []
         write_report(Index.open(site.index), site.report, None, [*failures, *notes, *_clip_notes(site, ingestion)])
@@ -111,90 +110,73 @@ def _is_footage(source: Path) -> bool:
     return bool(find_clips(source.resolve())[0]) or not find_crops(source)
 
 
-def _note_request(site: SiteFolder, minutes: float | None, recipe: StrPath, digest: str | None, retrain: bool) -> None:
-    """Refuse settings that the existing model was not made with. A daily command may repeat its own."""
-    requests = []
-    if site.manifest.exists():
-        requests = read_manifest(site.manifest, "run folder", site_folder.FORMAT).get("requests", [])
-    request = {"minutes": minutes, "recipe": str(recipe)}
-    if site.model.exists() and not retrain:
-        if digest not in (None, load_model(site.model, torch.device("cpu")).digest):
-            raise InputError(f"{site.root} uses another model. Leave out --model, or choose another --out.")
-        if request not in [*requests, {"minutes": None, "recipe": "default"}]:
-            raise InputError(f"{site.root} has a model made with other settings. Leave them out, or add --retrain.")
-    elif request not in requests:
-        write_json(site.manifest, {"format": site_folder.FORMAT, "requests": [*requests, request]})
-
-
-def _adopt(model: Path, site: SiteFolder) -> None:
-    shutil.rmtree(site.next_model, ignore_errors=True)
-    site.next_model.mkdir()
-    for name in model_folder.PORTABLE:
-        if (model / name).exists():
-            shutil.copyfile(model / name, site.next_model / name)
-    site.next_model.rename(site.model)
-
-
-def _training_crops(crops: Crops) -> Crops | None:
-    """None if there is too little to learn from."""
-    crops = crops.take(crops.in_split("train"))
-    return None if why_untrainable(crops) or len(crops.first_rows) < LEAST_TRAINING_TRACKS else crops
+def _ingest(footage: Path, site: SiteFolder, device: str | None, forgotten: pa.Table) -> Ingestion:
+    if len(forgotten):
+        ingested.remove_spans(site.data, forgotten)
+    ingestion = ingest_except(footage, site.data, device, forgotten)
+    if not ingestion.crops:
+        raise InputError("\n".join([*ingestion.failures, f"No crop could be cut from {footage}."]))
+    return ingestion
 
 
 def _train(
-    crops: Crops,
-    forgotten: set[TrackKey],
-    site: SiteFolder,
-    minutes: float | None,
-    name: StrPath,
-    device: torch.device,
+    crops: Crops, site: SiteFolder, minutes: float | None, name: StrPath, use_time: bool, device: torch.device
+) -> tuple[Training | None, list[str]]:
+    """Train a model, and make it the site's unless the one that it has is better. Also returns notes on that."""
+    chosen = crops.take(crops.in_split("train"))
+    if not site.model.exists():
+        return _adopted(site, _fit(crops if why_untrainable(chosen) else chosen, site, minutes, name, use_time, device)), []
+    if reason := why_untrainable(chosen):
+        return None, [f"The old model was kept, since there is nothing to learn from: {reason}"]
+
+    if not chosen.has("content"):
+        chosen = chosen.with_column("content", [content_digest(path) for path in chosen.paths])
+    witnesses, held_out = choose_witnesses(chosen, ~Histories.of(read_history(site.model), chosen).trained)
+    training = _fit(chosen.take(~(held_out & witnesses[chosen.tracks])), site, minutes, name, use_time, device)
+    check = compare(*(load_model(each, device).encoder for each in (site.model, site.next_model)), chosen, witnesses)
+    if check is None:
+        return _adopted(site, training), []
+    scores = f"tells this site's people apart {check.new:.1%} of the time, and the old one {check.old:.1%}"
+    if not check.worse:
+        return _adopted(site, training), [f"The new model {scores}."]
+    shutil.rmtree(site.next_model)
+    return replace(training, model=site.model), [f"The old model was kept, since the new one is worse: it {scores}."]
+
+
+def _adopted(site: SiteFolder, training: Training) -> Training:
+    models.replace_model(site)
+    return replace(training, model=site.model)
+
+
+def _fit(
+    crops: Crops, site: SiteFolder, minutes: float | None, name: StrPath, use_time: bool, device: torch.device
 ) -> Training:
-    crops = crops.take(~crops.in_tracks(forgotten))
-    if chosen := _training_crops(crops):
-        recipe = load_recipe(name, tracks=len(chosen.first_rows))
-    else:
-        chosen, recipe, minutes = crops, load_recipe(name, {"steps": 0}), None
-    train = partial(train_on, chosen, site.next_model, find_method(recipe), recipe, minutes, device)
+    """Into `site.next_model`. Where nothing can be learned, that holds the first weights."""
+    parent = Parent.load(site.borrowed_model) if site.borrowed_model.exists() else None
+    asked: dict[str, object] = parent.settings({}) if parent else {}
+    if not use_time and "time" in find_method(load_recipe(name)).Options.model_fields:
+        asked["method.time"] = False
+    if why_untrainable(crops.take(crops.in_split("train"))):
+        asked["steps"], minutes = 0, None
+    recipe = load_recipe(name, asked, len(crops.first_rows))
+    train = partial(train_on, crops, site.next_model, find_method(recipe), recipe, minutes, device, parent=parent)
     try:
-        training = train(time.monotonic())
+        return train(clock.monotonic())
     except OtherRunError:
         log.info("The data or settings have changed since training was interrupted, so it starts again.")
         shutil.rmtree(site.next_model)
-        training = train(time.monotonic())
-    retired = site.root / ".retired-model"
-    shutil.rmtree(retired, ignore_errors=True)
-    if site.model.exists():
-        site.model.rename(retired)
-    site.next_model.rename(site.model)
-    shutil.rmtree(retired, ignore_errors=True)
-    return Training(site.model, training.steps, training.seconds, training.associations)
+        return train(clock.monotonic())
 
 
 def _unsettled(held: Index | None, crops: Crops) -> set[str]:
     if held is None:
         return set()
-    kept = crops.take(~crops.in_tracks(held.forgotten()))
-    now = dict(zip(kept.camera_names, np.bincount(kept.cameras[kept.first_rows]).tolist(), strict=True))
+    now = dict(zip(crops.camera_names, np.bincount(crops.cameras[crops.first_rows]).tolist(), strict=True))
     return {
         camera
         for camera, then in held.manifest.cameras.items()
         if then < _SETTLED_TRACKS and now.get(camera, 0) >= min(2 * then, _SETTLED_TRACKS)
     }
-
-
-def _model_notes(site: SiteFolder, crops: Crops) -> list[str]:
-    """Empty unless the model is untrained."""
-    if read_manifest(site.model / model_folder.MANIFEST, "MODEL", model_folder.FORMAT)["recipe"]["steps"]:
-        return []
-    advice = (
-        "There is enough to train on now: add --retrain."
-        if _training_crops(crops)
-        else f"Once it has {LEAST_TRAINING_TRACKS} tracks, add --retrain."
-    )
-    return [
-        "This site was too small to train on, so its links come from general pretrained weights and camera "
-        f"statistics. Many true ones are missed, and only {_UNTRAINED_PRECISION:.0%} are promised to be right. {advice}"
-    ]
 
 
 def _clip_notes(site: SiteFolder, ingestion: Ingestion | None) -> list[str]:

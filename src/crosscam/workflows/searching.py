@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -12,7 +11,8 @@ from crosscam.core.arrays import Floats, renumber, unit
 from crosscam.core.errors import InputError
 from crosscam.core.files import StrPath
 from crosscam.core.times import format_time
-from crosscam.core.tracks import Tracks
+from crosscam.core.spans import span_of_each
+from crosscam.site.folder import index_in
 from crosscam.data.pixels import PictureFiles
 from crosscam.gallery import store
 from crosscam.gallery.store import Index, statistics_file
@@ -50,15 +50,17 @@ class Searcher:
     """An INDEX held open, for many searches."""
 
     def __init__(self, index: StrPath, *, device: str | None = None) -> None:
-        self._index = Index.open(Path(index))
+        self._index = Index.open(index_in(index))
         self._encoder = load_model(self._index.folder / store.MODEL, choose_device(device)).encoder
         self._networks: dict[str | None, Network] = {}
-        crops = self._index.crops().anonymous()
-        self._tracks, self._firsts = Tracks.of(crops), crops.take(crops.first_rows).table
-        known = self._index.links().identities()
-        self._identities = [known.get(key) for key in crops.track_keys]
-        groups = renumber(np.array([-at if each is None else each for at, each in enumerate(self._identities)]))
-        vectors, examples = self._index.track_vectors(crops, EXAMPLES)
+        crops = self._index.crops(boxes=False).anonymous()
+        tracks = self._index.tracks(crops)
+        # Crops that came after the latest linking may lie outside every part of their track, and wait for the next.
+        rows, units = np.unique(span_of_each(tracks, crops), return_inverse=True)
+        vectors, examples = self._index.mean_vectors(units, EXAMPLES)
+        self._tracks, vectors = tracks.take(rows[rows >= 0]), vectors[rows >= 0]
+        identities = self._tracks["identity"].to_pylist()
+        groups = renumber(np.array([-at if each is None else each for at, each in enumerate(identities)]))
         self._matcher = Matcher(vectors, groups, examples) if crops else None
 
     def search(self, images: StrPath | Sequence[StrPath], *, taken_by: str | None = None, top: int = 10) -> Search:
@@ -90,13 +92,10 @@ class Searcher:
         return unit(embed_rows(self._networks[camera], pixels, np.arange(len(images))).mean(axis=0))
 
     def _hit(self, track: int, chance: float, cosine: float) -> Hit:
-        (row,) = self._firsts.slice(track, 1).to_pylist()
-        start, end = (
-            None if np.isnan(seconds) else format_time(seconds, row["clock"]) if row.get("clock") else round(seconds, 3)
-            for seconds in (float(self._tracks.start[track]), float(self._tracks.end[track]))
-        )
+        (row,) = self._tracks.slice(track, 1).to_pylist()
+        start, end = (format_time(row[name], row["clock"]) if row["clock"] else row[name] for name in ("start", "end"))
         scores = (round(float(chance), 4), round(float(cosine), 4))
-        return Hit(row["camera"], row["track"], self._identities[track], *scores, start, end, row.get("clip"))
+        return Hit(row["camera"], row["track"], row["identity"], *scores, start, end, row["clip"])
 
 
 def search(

@@ -21,7 +21,7 @@ from crosscam.data.pixels import decoded
 from crosscam.inference.statistics import CALIBRATION_CROPS, estimate_statistics, set_statistics
 from crosscam.methods import find_method
 from crosscam.models.encoder import Encoder
-from crosscam.models.folder import FORMAT, MANIFEST, save_model
+from crosscam.models.folder import FORMAT, MANIFEST, RUN, save_model
 from crosscam.models.hardware import choose_device
 from crosscam.models.processes import from_lead, join_processes
 from crosscam.recipes import load_recipe
@@ -31,10 +31,9 @@ from crosscam.training.method import Method
 from crosscam.training.plan import steps_for_epochs, steps_for_seconds
 from crosscam.workflows.associations import Association, read_associations, save_association
 from crosscam.workflows.continuing import Parent, save_classifiers
-from crosscam.workflows.evidence import save_evidence
+from crosscam.models.history_file import save_history
 from crosscam.workflows.training_sets import TrainingSets, choose_sets, read_training_crops
 
-RUN = "training.json"
 
 
 class OtherRunError(InputError):
@@ -159,7 +158,7 @@ def _save(method: Method[Any], steps: int, sets: TrainingSets, parent: Parent | 
         rows = np.arange(crops.per_epoch)
         set_statistics(network, estimate_statistics(network, crops.pixels, rows, crops.tracks[rows], prior_tracks=0))
     save_classifiers(folder, method, sets.fingerprints)
-    save_evidence(folder, sets.joined(), method.evidence(), parent.evidence if parent else None)
+    save_history(folder, sets.joined(), method.history(), parent.history if parent else None)
     save_model(folder, network, method.recipe.model_copy(update={"steps": steps}))
 
 
@@ -167,7 +166,10 @@ def _count_steps(method: Method[Any], deadline: float | None) -> int:
     if deadline is not None:
         fitting = steps_for_seconds(method, deadline - time.monotonic(), reserved_crops=CALIBRATION_CROPS)
         return min(fitting, steps_for_epochs(method, most)) if (most := method.recipe.most_epochs) else fitting
-    return steps_for_epochs(method, method.recipe.epochs) if method.recipe.steps is None else method.recipe.steps
+    if method.recipe.steps is not None:
+        return method.recipe.steps
+    steps, per_track = steps_for_epochs(method, method.recipe.epochs), method.recipe.most_steps_per_track
+    return steps if per_track is None else min(steps, math.ceil(per_track * len(method.crops.sightings)))
 
 
 def _earlier_steps(folder: Path, request: dict[str, Any]) -> int | None:

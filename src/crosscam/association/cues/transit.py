@@ -1,16 +1,21 @@
-"""What the time between two tracks says about their being one person, learned without labels.
+"""Transit time: what the time between two sightings says about their being one person, learned without labels.
 
 For each pair of cameras, the gaps of likely matches are compared with those of likely strangers. Only
 differences between the two clocks matter, so they need not be synchronised. Each pair is judged by the
 other pairs' gaps alone, so times that carry no signal earn no weight.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
+from scipy import sparse
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import expit
 
+from crosscam.association.constants import FITTED
+from crosscam.association.groups import Groups, pair_table
+from crosscam.association.sightings import Sightings
 from crosscam.core.arrays import Floats, Ints, members, renumber
-from crosscam.core.tracks import Tracks
 
 _BINS = 2048
 _BANDWIDTHS = (2, 8, 32, 128)
@@ -22,24 +27,43 @@ _LEAST_NEUTRAL_SHARE = 0.02
 _FITTED_PAIRS = 20_000
 
 
-def time_evidence(tracks: Tracks, first: Ints, second: Ints, log_odds: Floats) -> Floats:
+@dataclass(frozen=True)
+class Transit:
+    #: (tracklets, tracklets): each pair of sightings' log likelihood ratio, under their first tracklets.
+    log_ratios: sparse.csr_array
+    #: Each tracklet's share of its sighting.
+    shares: Floats
+
+    @classmethod
+    def fit(cls, sightings: Sightings, first: Ints, second: Ints, log_odds: Floats) -> "Transit":
+        """From pairs of sightings, the lower first, with their `log_odds` by looks. Other pairs will count for nothing."""
+        leaders, evidence = sightings.groups.leaders, _time_evidence(sightings, first, second, log_odds)
+        return cls(pair_table(len(sightings.shares), leaders[first], leaders[second], evidence), sightings.shares)
+
+    def score(self, groups: Groups, one: Ints, other: Ints) -> Floats:
+        # Pairs that share a sighting tell much the same, so their sum is damped.
+        sizes = groups.total(self.shares).clip(1)
+        return np.asarray(groups.between(self.log_ratios, one, other) / (sizes[one] * sizes[other]) ** FITTED.transit_damping)
+
+
+def _time_evidence(sightings: Sightings, first: Ints, second: Ints, log_odds: Floats) -> Floats:
     """The log likelihood ratio to add to each pair's `log_odds`; 0 where a time is unknown."""
     evidence = np.zeros(len(first))
-    timed = np.flatnonzero(np.isfinite(tracks.start[first] + tracks.start[second]))
+    timed = np.flatnonzero(np.isfinite(sightings.start[first] + sightings.start[second]))
     if not len(timed):
         return evidence
     first, second, log_odds = first[timed], second[timed], log_odds[timed]
     # Inside a camera there is no direction but time's.
-    swap = (tracks.cameras[first] == tracks.cameras[second]) & (tracks.start[first] > tracks.start[second])
+    swap = (sightings.cameras[first] == sightings.cameras[second]) & (sightings.start[first] > sightings.start[second])
     first, second = np.where(swap, second, first), np.where(swap, first, second)
-    routes = members(renumber(tracks.cameras[first] * len(tracks) + tracks.cameras[second]))
-    inside = tracks.cameras[first] == tracks.cameras[second]
+    routes = members(renumber(sightings.cameras[first] * len(sightings) + sightings.cameras[second]))
+    inside = sightings.cameras[first] == sightings.cameras[second]
 
     for _ in range(2):
         chances = expit(log_odds + evidence[timed])
         ratios = np.ones((len(timed), 1 + 4 * len(_BANDWIDTHS)), np.float32)
         for route in routes:
-            ends = [(tracks.start[each[route]], tracks.end[each[route]]) for each in (first, second)]
+            ends = [(sightings.start[each[route]], sightings.end[each[route]]) for each in (first, second)]
             gaps = [later - earlier for earlier in ends[0] for later in ends[1]]
             ratios[route, 1:] = np.hstack([_density_ratios(gap, chances[route]) for gap in gaps])
         for kind in (inside, ~inside):

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from crosscam.core.arrays import Floats, Ints
+from crosscam.core.arrays import Bools, Floats, Ints
 
 
-def lasting_ids(groups: Ints, earlier: Ints, starts: Floats, next_id: int) -> tuple[Ints, int]:
-    """Each track's id, given its `earlier` one or -1, and the next id that has never been used.
+def lasting_ids(groups: Ints, earlier: Ints, starts: Floats, minor: Bools, next_id: int) -> tuple[Ints, int]:
+    """Each tracklet's id, given its `earlier` one or -1, and the next id that has never been used.
 
-    In a split, the part with most of the old tracks keeps the id. In a merge, the older id survives.
+    In a split, the part with most of the old tracklets keeps the id. In a merge, the older id survives. New ids are
+    given in order of `starts`, and last to the groups that are `minor`.
     """
     first_seen = np.full(groups.max(initial=-1) + 1, np.inf)
     np.fmin.at(first_seen, groups, starts)
@@ -20,5 +21,5 @@ def lasting_ids(groups: Ints, earlier: Ints, starts: Floats, next_id: int) -> tu
     ids = np.full(len(first_seen), next_id)
     np.minimum.at(ids, parts[heirs], old_ids[heirs])
     fresh = np.flatnonzero(ids == next_id)
-    ids[fresh[np.argsort(first_seen[fresh], kind="stable")]] = next_id + np.arange(len(fresh))
+    ids[fresh[np.lexsort((first_seen[fresh], minor[fresh]))]] = next_id + np.arange(len(fresh))
     return ids[groups], next_id + len(fresh)

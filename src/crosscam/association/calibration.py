@@ -1,0 +1,191 @@
+"""From a cosine to a likelihood ratio, without labels: a mixture of non-matches and matches, fitted to the site.
+
+Non-matches are about Gaussian, with a heavier upper tail for look-alikes. Matches form a second component above them.
+Both are fitted to the histograms of all pairs, across cameras and inside one, and the first also to the pairs that are
+known to differ. The answer is averaged over all the fits that the data allow, so few pairs give modest odds.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy.special import logit, softmax
+
+from crosscam.association.constants import FITTED
+from crosscam.core.arrays import Floats
+
+#: Histograms are over these edges.
+EDGES = np.linspace(-1.0, 1.2, 221)
+
+_CENTRES = (EDGES[:-1] + EDGES[1:]) / 2
+_BINS = 36
+_FITS, _STAGES, _MOVES = 384, 12, 4
+#: No real histogram has the model's shape, so a bin's count may miss by this share however large it is.
+_MISFIT = 0.12
+#: The cosine of a track's halves where none is known, and the share of it that two sightings reach at best.
+_USUAL_HALVES, _BEST_MATCH_SHARE = 0.65, 0.95
+#: What is assumed of non-matches counts as so many known ones.
+_ASSUMED_PAIRS = 2
+
+
+@dataclass(frozen=True)
+class Calibration:
+    scores: Floats
+    #: (2, scores): the log density of non-matches and of matches between two sightings, across cameras and inside one.
+    #: Each is flat on its far side from the other, so that their ratio only rises.
+    strangers: Floats
+    matches: Floats
+    #: (2,): their mean scores, and the log-odds that a pair picked at random is a match.
+    stranger_means: Floats
+    match_means: Floats
+    priors: Floats
+
+    def __call__(self, scores: Floats, inside: Floats | float, noise: Floats | float = 1.0) -> Floats:
+        """The log likelihood ratio of a match.
+
+        `inside` is 0 for a pair across cameras and 1 for a pair inside one; for groups, the share of the latter.
+        `noise` is 1 for two sightings, and less for means over several. That narrows both distributions, but not
+        beyond what two people truly have in common, which is the more the better the vectors are.
+        """
+        ratios = []
+        for kind in range(2):
+            signal = FITTED.lookalike_gain * self.match_means[kind] ** 2
+            densities = []
+            for density, mean, lasting in (
+                (self.matches[kind], self.match_means[kind], FITTED.lasting_match_variance),
+                (self.strangers[kind], self.stranger_means[kind], signal / (signal + 1)),
+            ):
+                width = np.sqrt(lasting + (1 - lasting) * noise)
+                densities.append(np.interp(mean + (scores - mean) / width, self.scores, density) - np.log(width))
+            ratios.append(densities[0] - densities[1])
+        return np.asarray(ratios[0] + inside * (ratios[1] - ratios[0]))
+
+
+def calibrate(histograms: Floats, known_matches: Floats, sightings: int) -> Calibration:
+    """`histograms` are (4, bins) counts over `EDGES`: all pairs across cameras and inside one, then known non-matches.
+
+    `known_matches` are cosines between two halves of a track.
+    """
+    prior = _Prior.of(histograms, known_matches, sightings)
+    # The bulk below the non-matches' peak says nothing of their tail, and is one bin.
+    low, top = prior.medians[0] - np.exp(prior.medians[1]), max(_CENTRES[histograms.any(axis=0)].max(initial=0), 0.6)
+    starts = np.unique([0, *np.searchsorted(EDGES, np.linspace(low, top + 0.05, _BINS)).clip(0, len(_CENTRES) - 1)])
+    counts, firmness = np.add.reduceat(histograms, starts, axis=1), 1 / (_MISFIT**2 + 1 / sightings)
+    edges = np.concatenate([EDGES[starts[1]] - np.array([0.2, 0.1, 0.06, 0.03]), EDGES[starts[1:]], [top + 0.1]])
+    centres, widths = (edges[1:] + edges[:-1]) / 2, np.diff(edges).clip(0.01)
+
+    def log_likelihood(fits: Floats) -> Floats:
+        strangers, matches, odds = _components(fits, centres, widths, prior.usual_odds)
+        shares = np.concatenate([(strangers + odds * matches) / (1 + odds), strangers], axis=1)
+        shares = np.concatenate([shares[..., :4].sum(axis=-1, keepdims=True), shares[..., 4:]], axis=-1)
+        expected = shares * counts.sum(axis=1, keepdims=True) + 1e-3
+        # Negative binomial, less the terms that no fit changes.
+        return np.asarray((counts * np.log(expected) - (counts + firmness) * np.log(expected + firmness)).sum(axis=(1, 2)))
+
+    fits = _sample_posterior(prior.medians, prior.deviations, log_likelihood)
+    strangers, matches, odds = _components(fits, centres, widths, prior.usual_odds)
+    shares = (odds / (1 + odds)).mean(axis=0)
+    strangers, matches = (strangers / (1 + odds)).mean(axis=0) / (1 - shares), (matches * odds / (1 + odds)).mean(axis=0) / shares
+    falling = np.maximum.accumulate(np.log(strangers / widths)[:, ::-1], axis=1)[:, ::-1]
+    rising = np.maximum.accumulate(np.log(matches / widths), axis=1)
+    # Beyond the scores that were seen, the ratio goes on changing, which keeps their order.
+    scores = np.concatenate([[centres[0] - 2], centres, [centres[-1] + 2]])
+    falling = np.hstack([falling[:, :1], falling, falling[:, -1:] - 10])
+    rising = np.hstack([rising[:, :1] - 20, rising, rising[:, -1:]])
+    return Calibration(scores, falling, rising, strangers @ centres, matches @ centres, logit(shares[:, 0]))
+
+
+@dataclass(frozen=True)
+class _Prior:
+    """Normal, over the parameters that `_components` names."""
+
+    medians: Floats
+    deviations: Floats
+    usual_odds: float
+
+    @classmethod
+    def of(cls, histograms: Floats, known_matches: Floats, sightings: int) -> "_Prior":
+        # Two sightings differ more than the halves of one track, and the more so the weaker the vectors are.
+        halves = float(np.median([*known_matches, _USUAL_HALVES]))
+        match = halves * (FITTED.match_share + (_BEST_MATCH_SHARE - FITTED.match_share) * max(halves, 0))
+        # Vectors are centred, so few people's non-matches lie below 0: the further, the fewer they are. If halves are
+        # no more alike than any two sightings, and nobody is known to differ, there is probably only one person.
+        known, assumed = histograms[3], min(match - FITTED.least_separation, 0)
+        non_match = min((known @ _CENTRES + _ASSUMED_PAIRS * assumed) / (known.sum() + _ASSUMED_PAIRS), 0)
+        separation = max(match - non_match, FITTED.least_separation)
+        usual_odds, few = max(sightings, 2) ** -0.8, min(-non_match / separation, 0.95)
+
+        (across, inside), typical = (_lower_spread(each) for each in histograms[:2]), _lower_spread(histograms[0] + histograms[1])
+        trust = min(histograms[:2].sum(axis=1)) / (min(histograms[:2].sum(axis=1)) + 30)
+        narrowing = trust * np.log(across / inside) + (1 - trust) * np.log(0.8)
+        width = np.clip(trust * inside + (1 - trust) * typical, 0.04, 0.15)
+        rows = [
+            (non_match - 0.02, 0.03 - 0.3 * non_match),
+            (np.log(width), 0.25),
+            (np.log(FITTED.lookalike_tail * min(separation / 0.6, 1)), 0.4),
+            (min(narrowing, 0), 0.15),
+            (0, 0.015),
+            (np.log(separation), 0.2),
+            (np.log(FITTED.match_spread), 0.15),
+            (np.log(1.7), 0.15),
+            (0, 0.1),
+            (0, 1.7 - few),
+            (np.log(usual_odds / 3 + few / (1 - few)), 0.8 + 2.2 / (1 + 30 * few)),
+        ]
+        return cls(*np.array(rows).T, usual_odds)
+
+
+def _lower_spread(counts: Floats) -> float:
+    """The standard deviation, judged from the lower half, where matches are fewest."""
+    counts = counts + 3 * softmax(-((_CENTRES / 0.12) ** 2) / 2)
+    low, middle = np.interp([0.16, 0.5], np.cumsum(counts) / counts.sum(), EDGES[1:])
+    return max(float(middle - low), 0.02)
+
+
+def _components(fits: Floats, centres: Floats, widths: Floats, usual_odds: float) -> tuple[Floats, Floats, Floats]:
+    """(fits, 2, bins) twice, each bin's share of non-matches and of matches; and (fits, 2, 1), the odds of a match.
+
+    A fit gives, for inside a camera: the non-matches' peak, log width and log tail; how scores shrink (in logs) and
+    shift across cameras; the matches' log separation, and log widths below and above; how much further they lie across
+    cameras; and the log-odds of a match across cameras, against what is expected, and inside one.
+    """
+    peak, width, tail, shrinking, shift, separation, below, above, further = fits.T[:9, :, None, None]
+    across = np.array([[1], [0]])
+    scores = (centres - shift * across) / np.exp(shrinking * across) - peak
+    strangers = _hyperbolic(scores / np.exp(width), np.exp(tail)) * (1.1 - centres.clip(0, 1)) ** FITTED.lookalike_ceiling
+    short = np.exp(separation + further * across) - scores
+    spreads = np.where(short > 0, np.hypot(np.exp(below + separation), np.exp(width)), np.exp(above + width))
+    strangers, matches = (each * widths + 1e-12 for each in (strangers, _hyperbolic(short / spreads, 0.6 * np.exp(separation))))
+    # Where people are often seen again inside a camera, they are few, and are seen again across cameras too.
+    surplus, within = np.exp(fits.T[9:])
+    odds = np.column_stack([surplus * (usual_odds + within), within])[..., None]
+    return strangers / strangers.sum(axis=-1, keepdims=True), matches / matches.sum(axis=-1, keepdims=True), odds
+
+
+def _hyperbolic(deviations: Floats, tail: Floats | float) -> Floats:
+    """A Gaussian's bell, which above its centre turns into an exponential of rate 1 / `tail`."""
+    squares = deviations**2
+    return np.asarray(np.exp(-squares / (1 + np.sqrt(1 + squares * tail**2 * (deviations > 0)))))
+
+
+def _sample_posterior(prior: Floats, deviations: Floats, log_likelihood: Callable[[Floats], Floats]) -> Floats:
+    """Sequential Monte Carlo: bring the data in gradually, resampling the fits and moving them as it goes."""
+    rng = np.random.default_rng(0)
+
+    def log_terms(fits: Floats) -> Floats:
+        return np.column_stack([-0.5 * (((fits - prior) / deviations) ** 2).sum(axis=1), log_likelihood(fits)])
+
+    fits: Floats = prior + deviations * rng.standard_normal((_FITS, len(prior)))
+    terms = log_terms(fits)
+    for before, power in pairwise([0, *np.geomspace(2e-3, 1, _STAGES)]):
+        shares = np.cumsum(softmax((power - before) * terms[:, 1]))
+        survivors = np.searchsorted(shares, (np.arange(_FITS) + 0.5) / _FITS)
+        fits, terms = fits[survivors], terms[survivors]
+        for _ in range(_MOVES):  # Metropolis steps along the differences between fits (ter Braak, 2006).
+            jumps = (fits[rng.permutation(_FITS)] - fits[rng.permutation(_FITS)]) * 0.7 * rng.random((_FITS, 1))
+            proposed = log_terms(fits + jumps)
+            accepted = (proposed - terms) @ [1, power] > -rng.exponential(size=_FITS)
+            fits[accepted] += jumps[accepted]
+            terms[accepted] = proposed[accepted]
+    return fits

@@ -1,0 +1,61 @@
+"""Which identities are people, and how many people there may truly be."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import minimum_spanning_tree
+from scipy.special import expit
+
+from crosscam.association.clustering import Pairs
+from crosscam.association.groups import Groups
+from crosscam.association.tree import Cut
+from crosscam.core.arrays import Floats, Ints
+from crosscam.core.findings import HeadCount
+from crosscam.core.links import PERSON, SCENERY, SCRAP
+from crosscam.core.tracklets import Tracklets
+
+#: In clear crops, of which a second gives about three: the least that makes a person; and the least that makes one
+#: of someone who is probably one of the others, though it is not clear which.
+_LEAST_CROPS, _LEAST_CROPS_IN_DOUBT = 3.0, 12.0
+#: Furniture's place looks the same for at least this share of its clip, and it never moves.
+_PERMANENT, _SCENERY_SHARE = 0.5, 0.7
+#: The odds of merges may all be off by this log, which the range allows for.
+_BIAS = 1.0
+_Z = 1.64
+
+
+@dataclass(frozen=True)
+class Census:
+    #: By identity: its place in `KINDS`, and the probability that no other identity is the same person.
+    kinds: Ints
+    alone: Floats
+    head_count: HeadCount
+
+
+def take_census(tracklets: Tracklets, groups: Groups, left: Pairs, cut: Cut) -> Census:
+    """`left` are the pairs of groups that were not merged."""
+    one, other = groups.labels[left.first], groups.labels[left.second]
+    odds = np.exp(left.log_odds.clip(max=20))
+    alone = 1 / (1 + np.bincount(one, odds, len(groups)) + np.bincount(other, odds, len(groups)))
+    # Whoever made a table of crops has said that each shows a person.
+    seen = np.where(tracklets.seconds > 0, tracklets.weights, _LEAST_CROPS_IN_DOUBT)
+    crops, fixed = groups.total(seen), groups.total(seen * (tracklets.permanence >= _PERMANENT))
+    kinds = np.where(crops < np.where(alone < 0.5, _LEAST_CROPS_IN_DOUBT, _LEAST_CROPS), SCRAP, PERSON)
+    kinds[fixed > _SCENERY_SHARE * crops] = SCENERY
+    people = int((kinds == PERSON).sum())
+
+    # Each true merge that is still to be made is one person fewer, as long as it closes no cycle.
+    both = (kinds[one] == PERSON) & (kinds[other] == PERSON) & (odds > 1e-4)
+    forest = minimum_spanning_tree(sparse.csr_array((1 / odds[both], (one[both], other[both])), (len(groups), len(groups))))
+    fewer = expit(_BIAS - np.log(forest.data))
+    # Each wrong merge of two people is one more, and so is each scrap that is nobody else.
+    whole = (cut.totals(seen) >= _LEAST_CROPS).all(axis=0) & (kinds[groups.labels[cut.made.first]] == PERSON)
+    unclaimed = (alone * (crops / _LEAST_CROPS).clip(max=1) ** 2)[kinds == SCRAP]
+    more = np.concatenate([expit(_BIAS - cut.made.log_odds[whole]) * 0.5, unclaimed / 2])
+    return Census(kinds, alone, HeadCount(people, max(people - _at_most(fewer), min(people, 1)), people + _at_most(more)))
+
+
+def _at_most(chances: Floats) -> int:
+    """How many of these independent events happen, 19 times in 20."""
+    return min(len(chances), round(chances.sum() + _Z * float(np.sqrt(chances @ (1 - chances)))))

@@ -1,0 +1,109 @@
+"""Appearance: how alike two groups look, as a likelihood ratio that is calibrated on the site."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from crosscam.association.calibration import EDGES, Calibration, calibrate
+from crosscam.association.constants import FITTED
+from crosscam.association.groups import Groups, pair_table
+from crosscam.association.request import Request, Trained
+from crosscam.association.metric import Whitened
+from crosscam.association.neighbours import crowd_levels, hubness_weight
+from crosscam.association.sightings import Sightings
+from crosscam.core.arrays import Bools, Floats, Ints, row_cosines, spread, sum_by
+
+_SAMPLED_PAIRS, _CHUNK_PAIRS = 1 << 26, 1 << 22
+
+
+@dataclass(frozen=True)
+class Appearance:
+    #: For pairs that the network was not trained on together, then for those that it was, which it sets further apart.
+    calibrations: tuple[Calibration, Calibration]
+    #: Those of the kind that has more pairs.
+    priors: Floats
+    #: By tracklet: its vector, scaled so that a sighting's mean has unit length; its views; its camera; how much more
+    #: than others it resembles strangers; and 1 if the network trained on it.
+    vectors: Floats
+    views: Floats
+    cameras: Ints
+    hubness: Floats
+    trained: Floats
+    #: (tracklets, tracklets): log-odds that are put down to training, times the two sightings' views.
+    doubts: sparse.csr_array
+
+    @classmethod
+    def fit(
+        cls, sightings: Sightings, looks: Whitened, nearest: Floats, different: sparse.csr_array, request: Request
+    ) -> "Appearance":
+        """`nearest` has rows of each sighting's highest cosines with the others, and
+        `different` marks the pairs of sightings that are known non-matches.
+        """
+        labels, count, vectors = sightings.groups.labels, len(sightings), looks.vectors
+        means = sum_by(labels, vectors, count, sightings.shares)
+        lengths = np.linalg.norm(means, axis=1, keepdims=True).clip(1e-6)
+        levels = crowd_levels(nearest)
+        hubness = (levels - np.median(levels)) * hubness_weight(count)
+        trained = request.trained.tracks[sightings.tracks] if request.trained else np.zeros(count, bool)
+        histograms = _histograms(sightings, means / lengths, hubness, trained, different, request.window)
+        main = calibrate(max(histograms, key=np.sum), looks.matches, count)
+        new, taught = (calibrate(each, looks.matches, count) if 0 < each.sum() < histograms.sum() / 2 else main for each in histograms)
+        views, doubts = sightings.views[labels] * sightings.shares, sparse.csr_array((len(labels), len(labels)))
+        by_tracklet = (sightings.cameras[labels], hubness[labels], trained[labels].astype(float))
+        return cls((new, taught), main.priors, vectors / lengths[labels], views, *by_tracklet, doubts)
+
+    def held_to_history(
+        self, sightings: Sightings, first: Ints, second: Ints, log_odds: Floats, trained: Trained | None
+    ) -> "Appearance":
+        """With these pairs of sightings' `log_odds` held down to what they were before training confirmed them."""
+        if trained is None:
+            return self
+        recorded, credit = trained.about(sightings.tracks[first], sightings.tracks[second])
+        doubts = (1 - credit) * (log_odds - recorded).clip(0) * sightings.views[first] * sightings.views[second]
+        leaders = sightings.groups.leaders
+        return replace(self, doubts=pair_table(len(self.views), leaders[first], leaders[second], doubts))
+
+    def means(self, membership: sparse.csr_array) -> Floats:
+        """The mean vector of each group in these rows of `Groups.membership`."""
+        weights = sparse.csr_array(membership * self.views.astype(np.float32))
+        return np.asarray(weights @ self.vectors / weights.sum(axis=1)[:, None])
+
+    def score(self, groups: Groups, one: Ints, other: Ints) -> Floats:
+        views, (asked, rows) = groups.total(self.views), np.unique(np.stack([one, other]), return_inverse=True)
+        means = self.means(groups.membership[asked])
+        scales = np.linalg.norm(means, axis=1).clip(1e-6) ** -FITTED.centroid_power
+        hubness, trained = (groups.total(self.views * each) / views for each in (self.hubness, self.trained))
+        scores = (row_cosines(means, *rows) - (hubness[one] + hubness[other]) / 2) * scales[rows].prod(axis=0)
+
+        by_camera = sparse.csr_array((self.views, (groups.labels, self.cameras)))[asked].toarray() / views[asked, None]
+        inside = row_cosines(by_camera, *rows)
+        noise = (1 / views[one] + 1 / views[other]) / 2
+        new, taught = (each(scores, inside, noise) for each in self.calibrations)
+        # Two large groups were joined on many pairs together, so one pair's record says less about them.
+        doubts = groups.between(self.doubts, one, other) / (views[one] * views[other]).clip(1) * noise.clip(max=1)
+        return np.asarray(new + trained[one] * trained[other] * (taught - new) - doubts)
+
+
+def _histograms(
+    sightings: Sightings, vectors: Floats, hubness: Floats, trained: Bools, different: sparse.csr_array, window: float
+) -> Floats:
+    """(2, 4, bins): the scores of a spread of sightings with all others that they are compared with, as `calibrate`
+    takes them; first of pairs with an untrained sighting, then of the rest.
+    """
+    count, bins = len(sightings), len(EDGES) - 1
+    weights = np.minimum(sightings.views, 1).astype(np.float32) ** 2
+    sampled, counts = spread(count, _SAMPLED_PAIRS // count), np.zeros(8 * bins)
+    offsets = (hubness / 2 + EDGES[0] / 2).astype(np.float32)
+    for rows in np.array_split(sampled, -(-len(sampled) * count // _CHUNK_PAIRS)):
+        scores = vectors[rows] @ vectors.T - offsets[rows, None] - offsets
+        kinds = (trained[rows, None] & trained) * np.int16(4) + (sightings.cameras[rows, None] == sightings.cameras)
+        places = kinds * bins + (scores / np.float32(EDGES[1] - EDGES[0])).astype(np.int16).clip(0, bins - 1)
+        pairs = weights[rows, None] * weights
+        if np.isfinite(sightings.dates).any():
+            pairs[np.abs(sightings.dates[rows, None] - sightings.dates) > window] = 0
+        pairs[np.arange(len(rows)), rows] = 0
+        known = different[rows].nonzero()
+        counts += np.bincount(places.ravel(), pairs.ravel(), len(counts))
+        counts += np.bincount(places[known] + 2 * bins, pairs[known], len(counts))
+    return counts.reshape(2, 4, bins) / (1 + len(sampled) / count)  # A pair of two sampled sightings came twice.

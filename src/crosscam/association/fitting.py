@@ -1,0 +1,151 @@
+"""Fitting every cue to a site. Some learn from who is who, so they take turns with a provisional clustering."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from crosscam.association.cameras import CameraNetwork
+from crosscam.association.clustering import Cue, Pairs, agglomerate
+from crosscam.association.constants import FITTED
+from crosscam.association.cues.appearance import Appearance
+from crosscam.association.cues.motion import Motion, frame_conflicts
+from crosscam.association.cues.prior import Prior
+from crosscam.association.cues.transit import Transit
+from crosscam.association.groups import Groups, pair_table
+from crosscam.association.metric import Views
+from crosscam.association.neighbours import NEIGHBOURS, nearest_neighbours
+from crosscam.association.pairwise import CannotLinks, Conflicts, Ties
+from crosscam.association.request import Request
+from crosscam.association.sightings import Sightings
+from crosscam.core.arrays import Bools, Floats, Ints, components, unit
+from crosscam.core.looks import Looks
+from crosscam.core.tracklets import Tracklets
+
+_TURNS = 4
+#: The metric learns from a provisional person of this many tracklets. From fewer, it would learn each link by heart.
+_CLASS_TRACKLETS = 8
+#: Turns end once they move no more than this share of the tracklets into such people.
+_SETTLED = 0.05
+_GROUP_NEIGHBOURS = 16
+#: Groups whose conflicts count this much against them are known non-matches.
+_KNOWN_APART = -5.0
+
+
+@dataclass(frozen=True)
+class Fit:
+    #: The answers' must-links, and what motion alone joins; with those merges.
+    start: Groups
+    joined: Pairs
+    sightings: Sightings
+    appearance: Appearance
+    prior: Prior
+    network: CameraNetwork
+    #: All of them, by name.
+    cues: dict[str, Cue]
+    #: Pairs of sightings that look alike, with their log-odds by looks alone, as if across cameras.
+    alike: Pairs
+    #: (2, pairs): the tracklets whose groups are worth comparing.
+    candidates: Ints
+    window: float
+
+    def cluster(self, groups: Groups, least: float, **changed: Cue) -> tuple[Groups, Pairs, Pairs]:
+        """As `agglomerate` does, with any cues `changed`."""
+        cues, merges, candidates = list((self.cues | changed).values()), [], self.candidates
+        sizes = self.appearance.views
+        while True:
+            before = len(groups)
+            groups, made, left = agglomerate(groups, cues, *candidates, least, sizes)
+            merges.append(made)
+            if len(groups) < 2 or (len(merges) > 1 and len(groups) > 0.9 * before):
+                return groups, Pairs.joined(merges), left
+            # Someone who is often seen has only their own sightings for neighbours, so groups look for theirs anew.
+            dates = self.sightings.dates[self.sightings.groups.labels[groups.leaders]]
+            means = unit(self.appearance.means(groups.membership))
+            nearby = _neighbouring(groups, *nearest_neighbours(means, dates, self.window, _GROUP_NEIGHBOURS))
+            candidates = np.hstack([[left.first, left.second], groups.leaders[nearby]])
+
+
+def fit_cues(tracklets: Tracklets, looks: Looks, request: Request, people: Groups | None = None) -> Fit:
+    """`people` is an earlier clustering of the same tracklets, if there is one, and then one turn is enough."""
+    views = Views.of(looks, tracklets)
+    fit = _fit_once(tracklets, views, request, people, None)
+    if people is not None:
+        return fit
+    established = 0.0
+    for turn in range(1, _TURNS):
+        people = fit.cluster(fit.start, FITTED.provisional_log_odds)[0]
+        before, established = established, float(_established(people).mean())
+        timed = request.use_time and np.isfinite(tracklets.start).any()
+        if established - before < _SETTLED and (turn > 1 or not timed):
+            break
+        fit = _fit_once(tracklets, views, request, people, fit)
+    return fit
+
+
+def _fit_once(tracklets: Tracklets, views: Views, request: Request, people: Groups | None, last: Fit | None) -> Fit:
+    count = len(tracklets)
+    classes = _classes(tracklets, people)
+    whitened = views.placeless(tracklets, classes).whitened(classes, tracklets.tracks)
+    vectors = whitened.vectors
+    apart = pair_table(count, *tracklets.seen_apart.T)
+    cues: dict[str, Cue] = {
+        "frames": (frames := frame_conflicts(tracklets)),
+        "cannot-links": CannotLinks(pair_table(count, *np.concatenate([tracklets.concurrent, request.different]).T)),
+    }
+    motion = Motion.fit(tracklets, vectors).ties(tracklets, vectors, apart)
+    if "motion" in request.without:
+        motion = Ties(motion.strengths * 0)
+    given = Groups(components(count, *request.same.T))
+    start, joined, _ = agglomerate(given, [motion, *cues.values()], *motion.strengths.nonzero(), np.log1p(FITTED.sighting_odds))
+    sightings = Sightings.of(tracklets, Groups(tracklets.stays(start.labels)), request.use_time)
+
+    pooled, groups = sightings.pool(vectors), sightings.groups
+    neighbours, nearest = nearest_neighbours(pooled, sightings.dates, request.window, NEIGHBOURS)
+    first, second = _neighbouring(groups, neighbours, nearest)
+    different = _known_non_matches(sightings, apart, people, last.cues.values() if last else [frames])
+    appearance = Appearance.fit(sightings, whitened, nearest, different, request)
+    prior = Prior.fit(appearance.priors, tracklets.cameras)
+    by_looks = appearance.score(groups, first, second) + prior.log_odds
+    log_odds = by_looks + prior.revisit * (sightings.cameras[first] == sightings.cameras[second])
+    appearance = appearance.held_to_history(sightings, first, second, by_looks, request.trained)
+    network = CameraNetwork.fit(tracklets, sightings, pooled, Pairs(first, second, log_odds), people, last and last.network)
+
+    cues |= {"prior": prior, "appearance": appearance, "motion": replace(motion, prior=prior.log_odds + prior.revisit)}
+    cues |= {"transit": Transit.fit(sightings, first, second, log_odds)}
+    cues |= network.cues(tracklets, apart, prior.log_odds) if request.use_time else {}
+    cues = {name: cue for name, cue in cues.items() if name.split()[0] not in request.without}
+    tied = [np.array(cue.strengths.nonzero()) for cue in cues.values() if isinstance(cue, Ties)]
+    candidates = np.hstack([groups.leaders[np.stack([first, second])], *tied])
+    alike = Pairs(first, second, by_looks)
+    return Fit(start, joined, sightings, appearance, prior, network, cues, alike, candidates, request.window)
+
+
+def _classes(tracklets: Tracklets, people: Groups | None) -> Ints:
+    """For the metric: each tracklet's provisional person where that is large, and otherwise its track."""
+    if people is None:
+        return tracklets.tracks
+    return np.where(_established(people), people.labels, len(people) + tracklets.tracks)
+
+
+def _established(people: Groups) -> Bools:
+    return people.sizes[people.labels] >= max(_CLASS_TRACKLETS, FITTED.class_share * len(people.labels))
+
+
+def _neighbouring(groups: Groups, neighbours: Ints, nearest: Floats) -> Ints:
+    """(2, pairs): each pair of neighbouring groups once."""
+    rows, ranks = np.nonzero(np.isfinite(nearest))
+    return np.stack(groups.distinct_pairs(groups.leaders[rows], groups.leaders[neighbours[rows, ranks]]))
+
+
+def _known_non_matches(sightings: Sightings, apart: sparse.csr_array, people: Groups | None, cues) -> sparse.csr_array:
+    """(sightings, sightings): those seen apart, and those whose provisional people were."""
+    members = sightings.groups.membership
+    known = members @ apart @ members.T
+    if people is not None:
+        conflicts = [cue for cue in cues if isinstance(cue, Conflicts)]
+        one, other = people.distinct_pairs(*sum(cue.seconds for cue in conflicts).nonzero())
+        sure = sum(cue.score(people, one, other) for cue in conflicts) < _KNOWN_APART
+        owners = people.membership[:, sightings.groups.leaders]
+        known = known + owners.T @ pair_table(len(people), one[sure], other[sure]) @ owners
+    return sparse.csr_array(known)

@@ -1,0 +1,115 @@
+"""A distance for looks, learned on the site: within-class covariance normalisation (Hatch et al., 2006).
+
+Crops that are known to show one person vary in pose, light and background. Those directions are shrunk.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from crosscam.association.constants import FITTED
+from crosscam.association.places import place_effects
+from crosscam.core.arrays import Floats, Ints, rank_within, renumber, spread, sum_by, unit
+from crosscam.core.looks import Descriptors, Looks
+from crosscam.core.tracklets import Tracklets
+
+_COMPONENTS = (192, 96)
+_FOLDS = 4
+_FITTED_ROWS, _PROBES = 4000, 200
+#: With this many clear crops, a camera's own mean colour and the site's weigh the same.
+_CAMERA_CROPS = 10
+
+
+@dataclass(frozen=True)
+class Views:
+    """The principal components of both descriptors side by side, each scaled to its share of the variance."""
+
+    #: (tracklets, width), and (samples, width) for single crops, with their tracklets and quality.
+    means: Floats
+    samples: Floats
+    tracklets: Ints
+    quality: Floats
+
+    @classmethod
+    def of(cls, looks: Looks, tracklets: Tracklets) -> "Views":
+        both = [_reduced(*each, tracklets) for each in zip((looks.network, looks.colours), _COMPONENTS, strict=True)]
+        means, samples = map(np.hstack, zip(*both, strict=True))
+        share = _colour_share(both[0][0], tracklets)
+        scales = np.sqrt(np.repeat([1 - share, share], [each.shape[1] for each, _ in both]), dtype=np.float32)
+        return cls(means * scales, samples * scales, looks.colours.tracklets, looks.colours.quality)
+
+    def placeless(self, tracklets: Tracklets, classes: Ints) -> "Views":
+        """Less what each tracklet owes to its place in the frame."""
+        effects = place_effects(tracklets, self.means, classes)
+        return replace(self, means=self.means - effects, samples=self.samples - effects[self.tracklets])
+
+    def whitened(self, classes: Ints, tracks: Ints) -> "Whitened":
+        """The crops of each of the tracklets' `classes` are one person's.
+
+        It is cross-fitted: a track is whitened by what the other folds of `tracks` show, so that a wrong label does
+        not confirm itself. Symmetric whitening (ZCA) leaves all folds in one space.
+        """
+        means, samples = np.empty_like(self.means), np.empty_like(self.samples)
+        for fold in range(_FOLDS):
+            held_out = tracks % _FOLDS == fold
+            others = ~held_out[self.tracklets]
+            transform = _whitening(self.samples[others], classes[self.tracklets[others]], self.quality[others])
+            means[held_out], samples[~others] = self.means[held_out] @ transform, self.samples[~others] @ transform
+        return Whitened(unit(means), self._halves(unit(samples), tracks))
+
+    def _halves(self, samples: Floats, tracks: Ints) -> Floats:
+        rows = np.flatnonzero(self.quality == 1)
+        rows = rows[np.argsort(self.tracklets[rows], kind="stable")]
+        owners = renumber(tracks[self.tracklets[rows]])
+        counts = np.bincount(owners)
+        later = rank_within(owners) >= counts[owners] // 2
+        halves = unit(sum_by(2 * owners + later, samples[rows], 2 * len(counts)))
+        return np.asarray(np.vecdot(halves[::2], halves[1::2])[counts > 1])
+
+
+@dataclass(frozen=True)
+class Whitened:
+    #: (tracklets, width), of unit length.
+    vectors: Floats
+    #: Known matches: for some tracks, the cosine between the first half and the second.
+    matches: Floats
+
+
+def _whitening(samples: Floats, classes: Ints, quality: Floats) -> Floats:
+    classes = renumber(classes)
+    totals = np.bincount(classes, quality)
+    centres = sum_by(classes, samples, len(totals), quality) / totals[:, None]
+    residuals = ((samples - centres[classes]) * np.sqrt(quality)[:, None]).astype(np.float32)
+    variances, axes = np.linalg.eigh(residuals.T @ residuals)
+    return np.asarray(axes / np.sqrt(variances.clip(0) + FITTED.ridge * variances.mean() + 1e-3) @ axes.T)
+
+
+def _colour_share(network: Floats, tracklets: Tracklets) -> float:
+    """Colour helps a weak network and hinders a strong one, which is one that finds close matches in other cameras."""
+    rows = spread(len(network), _PROBES)
+    cosines = unit(network[rows]) @ network.T / np.linalg.norm(network, axis=1).clip(1e-6)
+    closest = cosines.max(axis=1, where=tracklets.cameras[rows, None] != tracklets.cameras, initial=0)
+    return FITTED.colour_share * min(1.0, 2 * (1 - float(closest.mean()))) ** 2
+
+
+def _reduced(descriptors: Descriptors, width: int, tracklets: Tracklets) -> tuple[Floats, Floats]:
+    """Tracklets' and samples' coordinates about their camera's mean. A descriptor of zeros is missing, and stays zero."""
+    known, cameras, count = descriptors.means.any(axis=1), tracklets.cameras, len(tracklets.camera_names)
+    weights = tracklets.weights * known
+    sums, totals = sum_by(cameras, descriptors.means, count, weights), np.bincount(cameras, weights, count)[:, None]
+    overall = sums.sum(axis=0) / max(totals.sum(), 1e-9)
+    centres = ((sums + _CAMERA_CROPS * overall) / (totals + _CAMERA_CROPS)).astype(np.float32)
+
+    samples = (descriptors.samples - centres[cameras[descriptors.tracklets]]) * known[descriptors.tracklets, None]
+    rows = spread(len(samples), _FITTED_ROWS)
+    axes = _principal_axes(samples[rows] * np.sqrt(descriptors.quality[rows, None], dtype=np.float32), width)
+    axes /= np.sqrt(np.average(((samples @ axes) ** 2).sum(axis=1), weights=descriptors.quality)) + 1e-6
+    return (descriptors.means @ axes - (centres @ axes)[cameras]) * known[:, None], samples @ axes
+
+
+def _principal_axes(rows: Floats, count: int) -> Floats:
+    """(width, at most count), by a randomised range finder (Halko et al., 2011)."""
+    axes: Floats = np.random.default_rng(0).standard_normal((rows.shape[1], min(count, *rows.shape)), np.float32)
+    for _ in range(2):
+        axes = np.linalg.qr(rows.T @ (rows @ axes))[0]
+    return axes

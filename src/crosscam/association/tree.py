@@ -1,0 +1,120 @@
+"""The merges that clustering made, from which come each link's probability and the promise of precision."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from crosscam.association.clustering import Pairs
+from crosscam.core.arrays import Bools, Floats, Ints, components
+
+
+@dataclass(frozen=True)
+class Cut:
+    #: Each tracklet's group; and the probability that another of that group, picked at random, is the same person.
+    groups: Ints
+    confidence: Floats
+    #: The merges that were made and those that the promise refused, each named by the cores of its two sides.
+    made: Pairs
+    refused: Pairs
+    #: (2, made): the two sides' nodes, for `totals`.
+    sides: Ints
+    #: (2, nodes - leaves): the children of every node that is no leaf.
+    children: Ints
+    leaves: Ints
+
+    def totals(self, values: Floats) -> Floats:
+        """(2, made): the sum of the tracklets' `values` on either side of each merge."""
+        return _sums(self.leaves, self.children, values)[self.sides]
+
+
+class MergeTree:
+    """A dendrogram. A tracklet that is detached leaves an empty leaf behind, and gets a new one."""
+
+    def __init__(self, tracklets: int) -> None:
+        self._leaves = np.arange(tracklets)
+        #: For each node: one of its ancestors, or itself; its children, or -1; and the merge that made it.
+        self._above = list(range(tracklets))
+        self._children = [(-1, -1)] * tracklets
+        self._log_odds, self._optional = [0.0] * tracklets, [False] * tracklets
+
+    def add(self, merges: Pairs, optional: bool = True) -> None:
+        """Merges that are not `optional` are made whatever precision is asked for."""
+        for first, second, log_odds in zip(self._leaves[merges.first].tolist(), self._leaves[merges.second].tolist(), merges.log_odds.tolist(), strict=True):
+            if (one := self._root(first)) != (other := self._root(second)):
+                self._above[one] = self._above[other] = self._new((one, other), log_odds, optional)
+
+    def detach(self, tracklets: Bools) -> None:
+        self._leaves[tracklets] = [self._new((-1, -1), 0, False) for _ in range(tracklets.sum())]
+
+    def _new(self, children: tuple[int, int], log_odds: float, optional: bool) -> int:
+        self._above.append(len(self._above))
+        self._children.append(children)
+        self._log_odds.append(log_odds)
+        self._optional.append(optional)
+        return self._above[-1]
+
+    def _root(self, node: int) -> int:
+        while (above := self._above[node]) != node:
+            self._above[node], node = self._above[above], self._above[above]
+        return node
+
+    def cut(self, sizes: Floats, worth: Floats, cameras: Ints, precision: float) -> Cut:
+        """Keep the likeliest merges while `precision` of the pairs that they link are expected to be right.
+
+        That is held for pairs across cameras, and for pairs inside one. `sizes` are the tracklets' shares of a track,
+        and `worth` how much was seen of each: a doubtful scrap is refused before a long track that is as doubtful.
+        """
+        children, log_odds = np.array(self._children).T, np.array(self._log_odds)
+        totals = _sums(self._leaves, children, sizes)
+        nodes = np.flatnonzero((children[0] >= 0) & (totals[children] > 0).all(axis=0))
+        # A side's core is a tracklet of its heavier half, so that it stays put when a doubtful merge is refused.
+        cores = np.full(len(totals), -1)
+        cores[self._leaves] = np.arange(len(sizes))
+        heavier = np.where(totals[children[0]] >= totals[children[1]], *children)
+        for node in np.flatnonzero(children[0] >= 0).tolist():
+            cores[node] = cores[heavier[node]]
+        first, second = cores[children[:, nodes]]
+
+        pairs, chances = totals[children[:, nodes]].prod(axis=0), expit(log_odds[nodes])
+        by_camera = _sums(self._leaves, children, np.eye(cameras.max() + 1, dtype=np.float32)[cameras] * sizes[:, None].astype(np.float32))
+        inside = (by_camera[children[0, nodes]] * by_camera[children[1, nodes]]).sum(axis=1)
+        optional, kept = np.array(self._optional)[nodes], np.ones(len(nodes), bool)
+        gains = chances * _sums(self._leaves, children, worth)[children[:, nodes]].prod(axis=0)
+        order = np.flatnonzero(optional)[np.argsort((pairs * (precision - chances) / gains)[optional], kind="stable")]
+        for counted in (inside, pairs - inside):
+            credit = (counted * (chances - precision))[~optional].sum().clip(0)
+            affordable = credit + np.cumsum((counted * (chances - precision) * kept)[order]) >= 0
+            kept[order] &= affordable | (counted[order] < 1e-3)
+
+        merges = Pairs(first, second, log_odds[nodes])
+        made, refused = (Pairs(*(each[rows] for each in merges)) for rows in (kept, ~kept))
+        groups = components(len(sizes), made.first, made.second)
+        return Cut(groups, _confidence(made, sizes), made, refused, children[:, nodes[kept]], children, self._leaves)
+
+
+def _sums(leaves: Ints, children: Ints, values: Floats) -> Floats:
+    """Each node's sum of its tracklets' `values`."""
+    sums = np.zeros((children.shape[1], *values.shape[1:]), values.dtype)
+    sums[leaves] = values
+    for node, (one, other) in enumerate(children.T.tolist()):
+        if one >= 0:
+            sums[node] = sums[one] + sums[other]
+    return sums
+
+
+def _confidence(merges: Pairs, sizes: Floats) -> Floats:
+    """Two tracklets are one person with the chance of the merge that joined them, if neither is a stray on its side."""
+    owner = np.arange(len(sizes))
+    members = {tracklet: [tracklet] for tracklet in range(len(sizes))}
+    right, partners = np.zeros(len(sizes)), np.zeros(len(sizes))
+    belonging = np.ones(len(sizes))  # The probability of being the same person as the core of its group.
+    for first, second, chance in zip(merges.first.tolist(), merges.second.tolist(), expit(merges.log_odds).tolist(), strict=True):
+        sides = sorted((np.array(members.pop(owner[each])) for each in (first, second)), key=lambda side: -sizes[side].sum())
+        for side, other in (sides, sides[::-1]):
+            right[side] += chance * belonging[side] * (belonging[other] @ sizes[other])
+            partners[side] += sizes[other].sum()
+        belonging[sides[1]] *= chance
+        owner[sides[1]] = owner[sides[0][0]]
+        members[owner[sides[0][0]]] = [*sides[0], *sides[1]]
+    return np.where(partners > 0, right / partners.clip(1e-9), 1)
