@@ -102,7 +102,9 @@ def judge(case):
         return (recall if true else 1) - 5 * broken, f"{'':5}{line}"
     table = sum_by(found.groups, case.votes, len(found.kinds))[found.kinds == PERSON]
     idf1 = table[linear_sum_assignment(-table)].sum() / case.votes.sum()
-    relations = " ".join(pair.relation if pair.clock_offset is None else f"overlap({pair.clock_offset:g})" for pair in found.camera_pairs)
+    relations = " ".join(
+        pair.relation if pair.clock_offset is None else f"overlap({pair.clock_offset:g})" for pair in found.camera_pairs
+    )
     return idf1 - 0.1 * min(1, abs(count.people - crowd) / crowd), f"{idf1:.3f}{line}\t{relations}"
 
 

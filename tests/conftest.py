@@ -9,7 +9,8 @@ import torch
 
 import crosscam
 from crosscam.cli import main
-from crosscam.datasets.synthetic import draw_crops, draw_footage
+from crosscam.datasets.synthetic.crops import draw_crops
+from crosscam.datasets.synthetic.footage import draw_footage
 from crosscam.models.encoder import Encoder, norm_layers
 from crosscam.recipes.options import EncoderOptions
 from crosscam.training.steps import Stepper
@@ -30,7 +31,9 @@ def tiny():
 def tiny_recipe(tmp_path_factory):
     path = tmp_path_factory.mktemp("recipe") / "tiny.toml"
     encoder = "\n".join(f"{key} = {json.dumps(value)}" for key, value in TINY.items())
-    path.write_text(f'extends = "default"\nsteps = 120\n[method]\nrounds = 3\n[encoder]\n{encoder}\n')
+    path.write_text(
+        f'extends = "default"\nepochs = 1\nsteps = 120\n[method]\nrounds = 3\ndoubt_chance = 0\n[encoder]\n{encoder}\n'
+    )
     return path
 
 
@@ -45,10 +48,15 @@ def model(table, tiny_recipe, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def footage(tmp_path_factory):
+def filming(tmp_path_factory):
+    """FOOTAGE, and the person in the box of each camera, id and frame."""
     folder = tmp_path_factory.mktemp("footage")
-    draw_footage(folder, people=36)
-    return folder
+    return folder, draw_footage(folder, people=16)
+
+
+@pytest.fixture(scope="session")
+def footage(filming):
+    return filming[0]
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from contextlib import suppress
 import pytest
 
 import crosscam
-from crosscam.datasets.synthetic import draw_footage
+from crosscam.datasets.synthetic.footage import draw_footage
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, and a cap on the size of files")
 

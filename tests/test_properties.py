@@ -8,10 +8,12 @@ import numpy as np
 import pytest
 
 from crosscam import InputError
-from crosscam.association.identities import group_tracks
+from crosscam.association.identities import associate
+from crosscam.association.request import Request
 from crosscam.core.arrays import unit
 from crosscam.core.crops import Crops
-from crosscam.core.tracks import Tracks, sum_by
+from crosscam.core.looks import Descriptors, Looks
+from crosscam.core.tracklets import Tracklets
 from crosscam.datasets import read_crops
 from crosscam.metrics.links import count_pairs
 from crosscam.metrics.ranking import Labels, score_ranking
@@ -84,8 +86,8 @@ def test_links_ignore_row_order_and_the_names_of_labels(seed):
     def groups():
         order, names = rng.permutation(len(people)), rng.permutation(1000).astype(str)
         crops = Crops.from_columns(camera=names[cameras[order]], track=names[people[order]], time=times[order])
-        means = unit(sum_by(crops.tracks, vectors[order], len(crops.first_rows)))
-        found = group_tracks(means, Tracks.of(crops), precision=0.95)
+        looks = Looks(*(Descriptors.of([each], crops.tracks, crops.quality) for each in (vectors[order], 0 * vectors)))
+        found = associate(Tracklets.of(crops), looks, 0.95, Request())
         return found.groups[crops.tracks][np.argsort(order)]
 
     first, second = groups(), groups()

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from crosscam import InputError
-from crosscam.datasets.synthetic import draw_crops
+from crosscam.datasets.synthetic.crops import draw_crops
 from reproduce.__main__ import EXPERIMENTS, reproduce
 
 

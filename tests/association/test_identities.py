@@ -3,99 +3,123 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from crosscam.association.identities import DAY, group_pairs, group_tracks
-from crosscam.association.numbering import lasting_ids
-from crosscam.core.arrays import unit
-from crosscam.core.tracks import Tracks
+from crosscam.association.request import DAY
+from crosscam.core.arrays import group_pairs
+from crosscam.core.links import PERSON, SCENERY, SCRAP
 from crosscam.metrics.links import count_pairs
-
-
-def site(people=150, cameras=4, noise=0.75, staying=0.0, pieces=1, seed=0):
-    """Vectors, tracks and true people. Each camera's clock is hours from the others'."""
-    rng = np.random.default_rng(seed)
-    seen = np.where(rng.random((people, 1)) < staying, np.eye(cameras)[rng.integers(cameras, size=people)], 1)
-    camera, person = np.repeat(np.nonzero(seen.T), pieces, axis=1)
-    vectors = unit(rng.normal(size=(people, 48))[person] + noise * rng.normal(size=(len(person), 48)))
-    start = rng.uniform(0, 7200, people)[person] + 9000 * camera + rng.normal(0, 8, len(person))
-    tracks = Tracks(camera, start, start + 4, np.zeros(len(person), bool), np.empty((0, 2), int))
-    return vectors.astype(np.float32), tracks, person
-
-
-def scores(groups, people):
-    right = count_pairs(groups, people)
-    return right / max(count_pairs(groups), 1), right / count_pairs(people)
 
 
 @pytest.mark.parametrize("options", [{}, {"staying": 0.8, "people": 400}, {"pieces": 2}])
 @pytest.mark.parametrize("precision", [0.9, 0.99])
-def test_the_promise_is_kept(options, precision):
-    vectors, tracks, people = site(**options)
-    grouping = group_tracks(vectors, tracks, precision=precision)
-    true_precision, recall = scores(grouping.groups, people)
-    assert grouping.precision >= precision
+def test_the_promise_is_kept(tabled, options, precision):
+    site = tabled(**options)
+    found = site.link(precision)
+    true_precision, recall = site.scores(found)
+    assert found.precision >= precision
     assert true_precision >= precision - 0.02
     assert recall > 0.8
-    assert ((grouping.confidence >= 0) & (grouping.confidence <= 1)).all()
+    assert ((found.confidence >= 0) & (found.confidence <= 1)).all()
+
+
+@pytest.mark.parametrize(("people", "laps"), [(1, 4), (2, 1), (3, 6), (9, 5)])
+def test_few_people_with_few_or_many_tracks_are_counted(filmed, people, laps):
+    site = filmed(("a", "b"), people, laps, noise=0.6)
+    found = site.link()
+    assert found.head_count.people == people
+    assert min(site.scores(found)) > 0.9
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_strangers_are_left_alone(seed):
-    vectors, tracks, _ = site(people=750, staying=1, seed=seed)
-    assert count_pairs(group_tracks(vectors, tracks, precision=0.95).groups) <= 2
+def test_strangers_are_left_alone(tabled, seed):
+    assert count_pairs(tabled(people=750, staying=1, seed=seed).link().groups) <= 2
 
 
-def test_time_helps_without_synchronised_clocks_and_noise_does_no_harm():
-    vectors, tracks, people = site(noise=1.03)
-
-    def linked(start, use_time=True):
-        timed = replace(tracks, start=start, end=start + 4)
-        return scores(group_tracks(vectors, timed, precision=0.95, use_time=use_time).groups, people)
-
-    blind = linked(tracks.start, use_time=False)
-    assert linked(tracks.start)[1] > blind[1] + 0.05
-    precision, recall = linked(np.random.default_rng(1).uniform(0, 9 * DAY, len(tracks)))
-    assert precision >= 0.93
-    assert recall >= blind[1] - 0.03
-    assert linked(np.zeros(len(tracks))) == pytest.approx(blind)
-
-
-def test_tracks_that_share_a_frame_are_never_joined():
-    vectors, tracks, _ = site(pieces=2)
-    twins = np.arange(40).reshape(-1, 2)
-    vectors[twins[:, 1]] = vectors[twins[:, 0]]
-    groups = group_tracks(vectors, replace(tracks, concurrent=twins), precision=0.5).groups
-    assert (groups[twins[:, 0]] != groups[twins[:, 1]]).all()
+def test_confidence_is_calibrated_for_linked_and_lone_tracks(tabled):
+    stated, true, lone = [], [], []
+    for seed in range(4):
+        site = tabled(people=250, cameras=3, noise=1.05, staying=0.4, seed=seed)
+        found = site.link(0.5, use_time=False)
+        same, linked = (
+            np.equal.outer(each, each) & ~np.eye(len(each), dtype=bool) for each in (site.people, found.groups)
+        )
+        stated.append(found.confidence)
+        lone.append(~linked.any(1))
+        true.append(np.where(lone[-1], ~same.any(1), (same & linked).sum(1) / linked.sum(1).clip(1)))
+    stated, true, lone = map(np.concatenate, (stated, true, lone))
+    for kind in (lone, ~lone):
+        for band in np.array_split(np.flatnonzero(kind)[np.argsort(stated[kind])], 3):
+            assert stated[band].mean() == pytest.approx(true[band].mean(), abs=0.15)
 
 
-def test_answers_are_obeyed():
-    vectors, tracks, _ = site()
-    groups = group_tracks(
-        vectors, tracks, precision=0.95, same=np.array([[0, 151]]), different=np.array([[2, 152]])
-    ).groups
+def test_what_is_missed_is_estimated_and_the_range_holds_the_head_count(tabled):
+    site = tabled(people=200, cameras=3, noise=1.1)
+    found = site.link(use_time=False)
+    missed = count_pairs(site.people) - count_pairs(site.people, found.groups)
+    assert missed > 50
+    assert 0.5 * missed < found.missed_pairs < 2 * missed
+    assert found.head_count.low <= 200 < found.head_count.people <= found.head_count.high
+
+
+def test_a_track_that_suits_two_people_seen_together_is_not_sure_of_either(tabled):
+    site = tabled(cameras=2, noise=0.5)
+    times, vectors = site.crops.numbers("time").copy(), site.vectors.copy()
+    times[2:4], vectors[2:4] = times[:2], vectors[:2]  # Track 1 is the twin of track 0, and walks beside it.
+    found = replace(site, vectors=vectors).changed(time=times).link(use_time=False)
+    assert found.groups[0] != found.groups[1]
+    assert found.confidence[[0, 1, 150]].max() < 0.75
+
+
+def test_answers_are_obeyed(tabled):
+    groups = tabled().link(same=np.array([[0, 151]]), different=np.array([[2, 152]])).groups
     assert groups[0] == groups[151]
     assert groups[2] != groups[152]
 
 
-def test_only_dated_tracks_within_the_window_are_compared_but_chains_last():
-    vectors, tracks, people = site(cameras=6, noise=0.5)
-    days = np.array([0, 0.7, 1.4, 2.1, 9, 9.1])[tracks.cameras] * DAY + tracks.start % 9000
-    dated = replace(tracks, start=days, end=days, dated=~tracks.dated)
-    groups = group_tracks(vectors, dated, precision=0.95).groups
-    late = tracks.cameras[group_pairs(groups)] >= 4
+def test_only_dated_tracks_within_the_window_are_compared_but_chains_last(tabled):
+    site = tabled(cameras=6, noise=0.5)
+    days = np.array([0, 0.7, 1.4, 2.1, 9, 9.1])[site.crops.cameras] * DAY + site.crops.numbers("time") % 9000
+    site = site.changed(time=days, clock=["local"] * len(days))
+    groups, cameras = site.link().groups, site.tracklets.cameras
+    late = cameras[group_pairs(groups)] >= 4
     assert (late[:, 0] == late[:, 1]).all()
-    assert (groups[tracks.cameras == 0] == groups[tracks.cameras == 3]).mean() > 0.9
-    assert scores(group_tracks(vectors, dated, precision=0.95, window=30 * DAY).groups, people)[1] > 0.95
+    assert (groups[cameras == 0] == groups[cameras == 3]).mean() > 0.9
+    assert site.scores(site.link(window=30 * DAY))[1] > 0.95
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 9])
-def test_a_handful_of_tracks(count):
-    vectors, tracks, _ = site(people=count, staying=1)
-    grouping = group_tracks(vectors, tracks, precision=0.95)
-    assert count_pairs(grouping.groups) == 0
-    assert np.isfinite(grouping.confidence).all()
+def test_a_handful_of_strangers(tabled, count):
+    found = tabled(people=count, staying=1, noise=0.4).link()
+    assert count_pairs(found.groups) == 0
+    assert np.isfinite(found.confidence).all()
 
 
-def test_ids_last_through_merges_and_splits():
-    earlier = np.array([3, 5, 7, 7, 7, -1, -1])
-    ids, following = lasting_ids(np.array([0, 0, 1, 2, 2, 2, 3]), earlier, np.arange(7.0), next_id=9)
-    assert (ids.tolist(), following) == ([3, 3, 9, 7, 7, 7, 10], 11)
+def test_a_switched_track_is_cut_and_each_part_goes_to_its_person(filmed):
+    site = filmed(("a",), people=4, breaks=0, noise=0.5)
+    tracklets, people, labels = site.tracklets, site.people, np.array(site.crops.table["track"].to_pylist())
+    one, other = next(
+        pair for pair in tracklets.seen_apart if (tracklets.tracks[pair - 2] == tracklets.tracks[pair]).all()
+    )
+    swapped = labels.copy()
+    for own, taken in ((one, other), (other, one)):
+        later = (site.crops.tracks == tracklets.tracks[own]) & (site.crops.tracklets >= own)
+        swapped[later] = labels[site.crops.tracklet_rows[taken]]
+    site = site.changed(track=swapped)
+    found = site.link()
+    assert people[one] != people[other]
+    assert site.scores(found)[0] > 0.99
+    assert found.parts.max() >= site.tracklets.tracks.max() + 2
+
+
+def test_no_identity_is_ever_in_two_places_in_one_frame(filmed):
+    site = filmed(people=10, noise=1.6, breaks=0.05)
+    groups, apart = site.link(0.5).groups, site.tracklets.seen_apart
+    assert (groups[apart[:, 0]] != groups[apart[:, 1]]).all()
+
+
+def test_scenery_and_scraps_are_not_people(filmed):
+    site = filmed(("a",), people=4, laps=2, noise=0.5)
+    poor = np.where(site.truth == 1, 0.01, site.crops.quality)
+    site = site.changed(crop_permanence=(site.truth == 0) * 0.9, crop_quality=poor)
+    found = site.link()
+    assert [set(found.kinds[found.groups[site.people == each]]) for each in range(3)] == [{SCENERY}, {SCRAP}, {PERSON}]
+    assert found.head_count.people == 2

@@ -12,17 +12,17 @@ from crosscam.core.crops import Crops
 from crosscam.core.files import changing, owning, recover
 from crosscam.core.pictures import NEUTRAL, read_picture
 from crosscam.core.times import format_time, is_before, to_seconds
-from crosscam.core.tracks import Tracks
+from crosscam.core.tracklets import Tracklets
 
 
 def test_only_a_shared_frame_proves_two_people():
     crops = Crops.from_columns(camera=list("aaaaab"), track=list("112231"), time=[0, 9, 4, 5, 9, 9])
-    assert Tracks.of(crops).concurrent.tolist() == [[0, 2]]
+    assert Tracklets.of(crops).concurrent.tolist() == [[0, 2]]
 
 
 def test_times_too_coarse_to_be_frames_prove_nothing():
     crops = Crops.from_columns(camera=list("aaaa"), track=list("1122"), time=[60] * 4)
-    assert not len(Tracks.of(crops).concurrent)
+    assert not len(Tracklets.of(crops).concurrent)
 
 
 def test_a_trackers_overlapping_spans_share_frames_inside_one_clip():
@@ -33,7 +33,7 @@ def test_a_trackers_overlapping_spans_share_frames_inside_one_clip():
         first_frame=[1, 10, 11, 1],
         last_frame=[10, 20, 30, 30],
     )
-    assert Tracks.of(crops).concurrent.tolist() == [[0, 1], [1, 2]]
+    assert Tracklets.of(crops).concurrent.tolist() == [[0, 1], [1, 2]]
 
 
 @pytest.mark.parametrize("text", ["2026-01-05T09:00:01.250", "2026-01-05T09:00:01.250-03:30"])

@@ -5,7 +5,7 @@ import torch
 
 import crosscam
 from crosscam.datasets import read_crops
-from crosscam.datasets.synthetic import draw_crops
+from crosscam.datasets.synthetic.crops import draw_crops
 from crosscam.inference.folding import fold
 from crosscam.inference.integers import fit_ranges, quantised
 from crosscam.inference.statistics import RANGE, load_statistics, stored_statistics

@@ -6,7 +6,7 @@ from safetensors.torch import load_file
 
 import crosscam
 from crosscam.data.batches import Stream
-from crosscam.datasets.synthetic import draw_crops
+from crosscam.datasets.synthetic.crops import draw_crops
 
 
 @pytest.fixture(scope="module")

@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -8,9 +9,9 @@ import pytest
 import crosscam
 from crosscam.core.files import EVIDENCE
 from crosscam.gallery.store import Index
+from crosscam.models.history_file import Histories, read_history
 from crosscam.training.checkpoints import load_checkpoint, save_checkpoint
 from crosscam.training.loop import CHECKPOINT
-from crosscam.workflows.evidence import read_evidence, trained_log_odds
 
 
 @pytest.fixture
@@ -21,7 +22,7 @@ def index(model, table, tmp_path):
 def limits(model, crops):
     """(tracks, tracks)."""
     count = len(crops.first_rows)
-    log_odds, _ = trained_log_odds(read_evidence(model), crops, *np.indices((count, count)).reshape(2, -1))
+    log_odds, _ = Histories.of(read_history(model), crops).about(*np.indices((count, count)).reshape(2, -1))
     return log_odds.reshape(count, count)
 
 
@@ -34,41 +35,51 @@ def test_trained_tracks_are_known_by_their_pictures_and_not_their_names(index):
     np.testing.assert_array_equal(limits(index / "model", renamed)[np.ix_(order, order)], found)
 
 
-def test_link_believes_no_more_than_the_evidence(model, table, tmp_path):
+def test_link_believes_no_more_than_the_history(model, table, tmp_path):
     index = crosscam.index(model, table, tmp_path / "index", split="train").index
     assert crosscam.link(index, precision=0.5, time=False).linked_pairs
-    evidence = pq.read_table(index / "model" / EVIDENCE).to_pydict()
-    evidence["excess"] = [[0.0] * len(row) for row in evidence["excess"]]
-    pq.write_table(pa.table(evidence), index / "model" / EVIDENCE)
+    history = pq.read_table(index / "model" / EVIDENCE).to_pydict()
+    history["excess"] = [[0.0] * len(row) for row in history["excess"]]
+    history["floor"] = [0.0] * len(history["floor"])
+    pq.write_table(pa.table(history), index / "model" / EVIDENCE)
     assert not crosscam.link(index, precision=0.5, time=False).linked_pairs
 
 
 def test_a_continued_model_keeps_its_parents_doubts(index, model, table, tiny_recipe, tmp_path):
     child = crosscam.train(table, tmp_path / "child", recipe=tiny_recipe, settings={"steps": 6}, from_model=model).model
     before, after = (limits(each, Index.open(index).crops()) for each in (model, child))
-    assert set(read_evidence(child)["run"].to_pylist()) == {0, 1}
+    assert set(read_history(child)["run"].to_pylist()) == {0, 1}
     assert (after <= before).all()
 
 
-def test_an_index_gains_the_evidence_of_a_model_trained_again(index, model, table):
+def test_an_index_gains_the_history_of_a_model_trained_again(index, model, table):
     (index / "model" / EVIDENCE).unlink()
     assert crosscam.index(model, table, index).added == 0
-    assert read_evidence(index / "model").num_rows == read_evidence(model).num_rows > 0
+    assert read_history(index / "model").num_rows == read_history(model).num_rows > 0
 
 
-def test_damaged_evidence_is_refused(index, cli):
+def test_damaged_history_is_refused(index, cli):
     (index / "model" / EVIDENCE).write_bytes(b"PAR1")
     outcome = cli("link", index, "--out", index.parent / "links.csv")
     assert outcome.status == 2
     assert EVIDENCE in outcome.err
 
 
-def test_a_checkpoint_without_a_ledger_resumes(model, table, tiny_recipe, tmp_path, interrupting):
-    with interrupting(30):
+def test_a_checkpoint_of_format_3_resumes(model, table, tiny_recipe, tmp_path, interrupting):
+    with interrupting(90):
         crosscam.train(table, tmp_path, recipe=tiny_recipe, device="cpu")
-    checkpoint = load_checkpoint(tmp_path / CHECKPOINT)
-    kept = {name: value for name, value in checkpoint.method.items() if not name.startswith("ledger.")}
-    assert len(kept) < len(checkpoint.method)
-    save_checkpoint(tmp_path / CHECKPOINT, replace(checkpoint, method=kept))
+    checkpoint, request = load_checkpoint(tmp_path / CHECKPOINT), json.loads((tmp_path / "training.json").read_text())
+    state = {
+        name.replace("recorder.", "ledger.").replace("dates", "moments"): each
+        for name, each in checkpoint.method.items()
+    }
+    del (
+        state["maybe"],
+        request["recipe"]["method"]["embed_anew"],
+        request["recipe"]["method"]["doubt_chance"],
+        request["recipe"]["most_steps_per_track"],
+    )
+    save_checkpoint(tmp_path / CHECKPOINT, replace(checkpoint, method=state))
+    (tmp_path / "training.json").write_text(json.dumps(request | {"format": 3}))
     crosscam.train(table, tmp_path, recipe=tiny_recipe, device="cpu")
-    assert len(read_evidence(tmp_path)) == len(read_evidence(model))
+    assert read_history(tmp_path)["excess"] == read_history(model)["excess"]

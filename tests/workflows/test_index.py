@@ -91,7 +91,7 @@ def test_links_have_a_row_a_track_in_order_and_true_scores(index, tmp_path, cli)
     found = json.loads(cli("link", index, "--out", tmp_path / "links.csv", "--json").out)
     with (tmp_path / "links.csv").open() as file:
         rows = list(csv.DictReader(file))
-    assert list(rows[0]) == ["camera", "track", "identity", "confidence", "start", "end"]
+    assert list(rows[0]) == ["camera", "track", "identity", "confidence", "start", "end", "kind"]
     order = [(int(row["identity"]), float(row["start"])) for row in rows]
     assert order == sorted(order)
     assert found["tracks"] == len(rows) == 120

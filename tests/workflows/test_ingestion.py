@@ -8,6 +8,7 @@ from PIL import Image
 import crosscam
 from crosscam.core.pictures import read_picture
 from crosscam.core.times import format_time
+from crosscam.core.trajectories import Trajectories
 from crosscam.datasets import read_crops
 
 FRAMES = range(5, 36)
@@ -137,9 +138,10 @@ def test_poor_boxes_are_passed_over_and_counted(clips):
     in_front = mot(track=8, frames=range(5, 20), top=30)
     (clips / "door.txt").write_text(mot() + in_front + "1,9,5,5,4,9\n36,7,150,20,24,64\n")
     (record,) = crosscam.ingest(clips, clips.parent / "data").new.values()
-    assert (record.tracks, record.skipped) == (2, {"overlapped": 15, "tiny": 1, "cut off": 1})
+    assert (record.tracks, record.skipped) == (3, {"overlapped": 15, "tiny": 1, "cut off": 1})
     crops = read_crops(clips.parent / "data")
-    assert set(crops.numbers("frame")[crops.tracks == 0]) <= set(range(20, 36))
+    assert set(crops.numbers("frame")[(crops.tracks == 0) & (crops.quality == 1)]) <= set(range(20, 36))
+    assert len(Trajectories.of(crops)) == len((clips / "door.txt").read_text().splitlines())
 
 
 def test_unknown_starts_leave_time_out_and_say_so(tmp_path, write_video):
@@ -180,7 +182,7 @@ def test_other_footage_under_an_old_name_does_not_replace_the_old(clips, write_v
     assert read_crops(clips.parent / "data").table == before
 
 
-def test_detection_writes_mot_tracks(clips, monkeypatch):
+def test_detection_writes_mot_tracks(clips, model, monkeypatch):
     pytest.importorskip("trackers", reason="needs the extra 'detect'")
     from crosscam.video.detection import Detector
 
@@ -189,8 +191,12 @@ def test_detection_writes_mot_tracks(clips, monkeypatch):
             start = left(pixels[0, 0, 0] // 4)
             yield np.array([[start, 20, start + 24, 84]], float), np.array([0.99])
 
-    monkeypatch.setattr(Detector, "__init__", lambda self, *_: vars(self).update(_kind="cpu", _frames_per_second=10))
+    monkeypatch.setattr(Detector, "__init__", lambda self, *_: vars(self).update(_kind="cpu", _frames_per_second=3.3))
     monkeypatch.setattr(Detector, "_detect", detect)
     assert len(ingest(clips).first_rows) == 1
     (tracks,) = (clips.parent / "data").glob("clips/*/tracks.txt")
     assert tracks.read_text().splitlines()[-1] == "40,0,90.0,20.0,24.0,64.0,0.990,-1,-1,-1"
+    site = crosscam.run(clips, clips.parent / "site", model=model).links.parent
+    filled = np.loadtxt(site / "tracks" / "door" / "door.txt", delimiter=",")
+    assert (np.diff(filled[:, 0]) == 1).all()
+    assert filled[:, 2] == pytest.approx(left(filled[:, 0]))

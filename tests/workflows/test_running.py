@@ -1,11 +1,17 @@
+import json
 import shutil
 from datetime import datetime
 
+import numpy as np
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
 import crosscam
+from crosscam.core.crops import Crops
+from crosscam.core.spans import covered
 from crosscam.datasets import read_crops
+from crosscam.models.folder import WEIGHTS
 from crosscam.workflows import running
 
 CLIP = "2026-01-05_09-00-00"
@@ -38,7 +44,9 @@ def identities(result):
 def test_clips_become_journeys(first_day):
     assert (first_day.training.steps, first_day.failures, first_day.notes) == (120, [], [])
     assert first_day.linking.cross_camera_pairs > 30
-    assert first_day.links.read_text().startswith("camera,track,identity,confidence,start,end,clip,source_track\n")
+    assert first_day.links.read_text().startswith(
+        "camera,track,identity,confidence,start,end,clip,source_track,first_frame,last_frame,kind\n"
+    )
     assert "2026-01-05T09:00:" in first_day.links.read_text()
     assert first_day.report.exists()
 
@@ -49,7 +57,7 @@ def test_the_next_day_costs_only_its_own_clips(first_day, site, clips):
     second = crosscam.run(clips, site)
     (clip,) = second.ingestion.new.values()
     assert (second.training, second.indexing.added) == (None, clip.crops)
-    assert second.linking.tracks == first_day.linking.tracks + clip.tracks
+    assert second.indexing.tracks == first_day.indexing.tracks + clip.tracks
     assert second.indexing.calibrated == ["hall"]  # It began with few tracks, and they have doubled.
     later = {identity for (_, track), identity in identities(second).items() if track.startswith("2026-01-08")}
     assert min(later) > max(identities(first_day).values())
@@ -70,18 +78,22 @@ def test_other_settings_are_refused_without_retrain(site, clips, model, cli):
 def test_the_forgotten_stay_forgotten(first_day, site, clips, tiny_recipe, cli):
     before = identities(first_day)
     identity = max(before.values(), key=list(before.values()).count)
-    tracks = {key for key, each in before.items() if each == identity}
-    crops = read_crops(site / "data")
-    files = crops.take(crops.in_tracks(tracks)).paths
+    links, crops = pq.read_table(site / "index" / "links.parquet"), read_crops(site / "data")
+    spans = links.filter(pc.field("identity") == identity)
+    files = crops.take(covered(spans, crops)).paths
     outcome = cli("forget", site / "index", "--identity", identity)
     assert f"Deleted {len(files)} crops" in outcome.out
     assert all(word in outcome.out for word in ("footage", "DATA", "MODEL", "reports"))
 
     def assert_gone():
         assert not {str(path) for path in site.rglob("*.jpg")} & set(files)
-        for name in ("crops", "thumbnails", "links.parquet"):
-            held = pq.read_table(site / "index" / name).to_pydict()
-            assert set(zip(held["camera"], held["track"], strict=True)) == before.keys() - tracks
+        for name in ("crops", "thumbnails"):
+            assert not covered(spans, Crops(pq.read_table(site / "index" / name))).any()
+        assert len(pq.read_table(site / "index" / "crops")) == len(crops) - len(files)
+        assert identity not in pq.read_table(site / "index" / "links.parquet")["identity"].to_pylist()
+        for path in (site / "people.csv", site / "visits.csv"):
+            assert f"\n{identity}," not in path.read_text()
+        assert not any(identity in np.loadtxt(path, delimiter=",")[:, 1] for path in site.glob("tracks/*/*.txt"))
 
     assert_gone()
     assert crosscam.forget(site / "index", identity=identity).tracks == 0
@@ -96,10 +108,10 @@ def test_the_forgotten_stay_forgotten(first_day, site, clips, tiny_recipe, cli):
 
 
 def test_forgetting_by_age_down_to_nothing(site, clips, tmp_path):
-    assert crosscam.forget(site / "index", before="2026-01-05T09:00:40").tracks > 0
+    assert crosscam.forget(site / "index", before="2026-01-05T09:00:20").tracks > 0
     starts = crosscam.link(site / "index").table["start"].to_pylist()
-    assert min(starts) >= "2026-01-05T09:00:40"
-    assert crosscam.report(site / "index", tmp_path / "r.html", since="2026-01-05T09:01:20").tracks < len(starts)
+    assert min(starts) >= "2026-01-05T09:00:20"
+    assert crosscam.report(site / "index", tmp_path / "r.html", since="2026-01-05T09:00:50").tracks < len(starts)
     assert crosscam.forget(site / "index", before=datetime(2027, 1, 1)).tracks == len(starts)
     assert not list(site.glob("data/clips/*/crops/*"))
     assert crosscam.link(site / "index").tracks == crosscam.report(site / "index", tmp_path / "r.html").tracks == 0
@@ -107,15 +119,54 @@ def test_forgetting_by_age_down_to_nothing(site, clips, tmp_path):
     assert crosscam.run(clips, site).linking.tracks > 0
 
 
-def test_a_small_site_is_linked_untrained_and_told_so(clips, tiny_recipe, tmp_path, cli):
-    shutil.rmtree(clips / "yard")
-    shutil.rmtree(clips / "hall")
+def test_a_small_site_is_trained_on_like_any_other(clips, tiny_recipe, cli):
+    for camera in ("yard", "hall", "stairs"):
+        shutil.rmtree(clips / camera)
     (clips / "roof.mp4").write_text("broken")
     outcome = cli("run", clips, "--out", clips / "out", "--recipe", tiny_recipe)
     assert outcome.status == 2
     assert "roof.mp4" in outcome.err
-    assert "too small to train on" in outcome.out
+    assert "Trained 120 steps" in outcome.out
+    assert "entrance and reception overlap, and their clocks agree." in outcome.out
     assert "roof.mp4" in (clips / "out" / "report.html").read_text()
+
+
+def test_a_site_remembers_its_settings(site, clips, cli):
+    assert cli("link", site, "--out", site.parent / "links.csv", "--precision", 0.999, "--no-time").status == 0
+    again = crosscam.run(clips, site).linking
+    assert not again.used_time
+    assert (site / "links.csv").read_text() == (site.parent / "links.csv").read_text()
+    assert cli("run", clips, "--out", site, "--precision", 0.5, "--time").status == 0
+    assert crosscam.link(site).linked_pairs > again.linked_pairs
+    assert cli("run", clips, "--out", site, "--precision", 2).status == 2
+
+
+def test_a_stated_layout_reaches_linking_and_a_slip_in_it_is_named(site, clips, cli):
+    (clips / "site.toml").write_text('[layout]\nroutes = [{from = "hall", to = "yard", least_seconds = 900}]')
+    rows = crosscam.run(clips, site).linking.table.to_pylist()
+    hall, yard = ({row["identity"] for row in rows if row["camera"] == camera} for camera in ("hall", "yard"))
+    assert not hall & yard
+    for text, message in (
+        ('overlaps = [["hall", "yrad"]]', "no camera 'yrad'"),
+        ('routes = [{from = "hall", to = "yard", secs = 1}]', "least_seconds"),
+    ):
+        (clips / "site.toml").write_text(f"[layout]\n{text}")
+        assert message in cli("run", clips, "--out", site).err
+
+
+def test_retraining_starts_from_a_borrowed_model_and_keeps_it_if_it_is_better(footage, model, tiny_recipe, tmp_path):
+    site, wrecking = tmp_path / "site", tmp_path / "wrecking.toml"
+    wrecking.write_text(tiny_recipe.read_text().replace("120", "12") + "[optimizer]\nrate = 30\nmuon_rate = 2")
+    crosscam.run(footage, site, model=model)
+    (note,) = crosscam.run(footage, site, retrain=True, recipe=wrecking).notes
+    assert note.startswith("The old model was kept")
+    assert (site / "model" / WEIGHTS).read_bytes() == (model / WEIGHTS).read_bytes()
+
+    (note,) = crosscam.run(footage, site, retrain=True, recipe=tiny_recipe).notes
+    assert note.startswith("The new model")
+    parent, child = (json.loads((each / "model.json").read_text()) for each in (model, site / "model"))
+    assert child["recipe"]["encoder"]["weights"] == f"model {parent['sha256']}"
+    assert crosscam.run(footage, site, model=model).training is None  # The daily command goes on working.
 
 
 def test_data_with_a_given_model_finishes_after_an_interruption(table, model, tmp_path, monkeypatch):

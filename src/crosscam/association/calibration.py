@@ -41,6 +41,11 @@ class Calibration:
     match_means: Floats
     priors: Floats
 
+    @property
+    def crowd(self) -> float:
+        """From 0 for a site of a few people to 1 for one of very many, among whom everyone has a look-alike."""
+        return float(1 / (1 + (np.exp(self.priors.max()) * FITTED.few_people) ** 2))
+
     def __call__(self, scores: Floats, inside: Floats | float, noise: Floats | float = 1.0) -> Floats:
         """The log likelihood ratio of a match.
 
@@ -50,7 +55,10 @@ class Calibration:
         """
         ratios = []
         for kind in range(2):
-            signal = FITTED.lookalike_gain * self.match_means[kind] ** 2
+            signal = (
+                np.interp(self.crowd, (0, 1), (FITTED.lookalike_gain, FITTED.crowd_lookalike_gain))
+                * self.match_means[kind] ** 2
+            )
             densities = []
             for density, mean, lasting in (
                 (self.matches[kind], self.match_means[kind], FITTED.lasting_match_variance),
@@ -81,12 +89,17 @@ def calibrate(histograms: Floats, known_matches: Floats, sightings: int) -> Cali
         shares = np.concatenate([shares[..., :4].sum(axis=-1, keepdims=True), shares[..., 4:]], axis=-1)
         expected = shares * counts.sum(axis=1, keepdims=True) + 1e-3
         # Negative binomial, less the terms that no fit changes.
-        return np.asarray((counts * np.log(expected) - (counts + firmness) * np.log(expected + firmness)).sum(axis=(1, 2)))
+        return np.asarray(
+            (counts * np.log(expected) - (counts + firmness) * np.log(expected + firmness)).sum(axis=(1, 2))
+        )
 
     fits = _sample_posterior(prior.medians, prior.deviations, log_likelihood)
     strangers, matches, odds = _components(fits, centres, widths, prior.usual_odds)
     shares = (odds / (1 + odds)).mean(axis=0)
-    strangers, matches = (strangers / (1 + odds)).mean(axis=0) / (1 - shares), (matches * odds / (1 + odds)).mean(axis=0) / shares
+    strangers, matches = (
+        (strangers / (1 + odds)).mean(axis=0) / (1 - shares),
+        (matches * odds / (1 + odds)).mean(axis=0) / shares,
+    )
     falling = np.maximum.accumulate(np.log(strangers / widths)[:, ::-1], axis=1)[:, ::-1]
     rising = np.maximum.accumulate(np.log(matches / widths), axis=1)
     # Beyond the scores that were seen, the ratio goes on changing, which keeps their order.
@@ -116,7 +129,10 @@ class _Prior:
         separation = max(match - non_match, FITTED.least_separation)
         usual_odds, few = max(sightings, 2) ** -0.8, min(-non_match / separation, 0.95)
 
-        (across, inside), typical = (_lower_spread(each) for each in histograms[:2]), _lower_spread(histograms[0] + histograms[1])
+        (across, inside), typical = (
+            (_lower_spread(each) for each in histograms[:2]),
+            _lower_spread(histograms[0] + histograms[1]),
+        )
         trust = min(histograms[:2].sum(axis=1)) / (min(histograms[:2].sum(axis=1)) + 30)
         narrowing = trust * np.log(across / inside) + (1 - trust) * np.log(0.8)
         width = np.clip(trust * inside + (1 - trust) * typical, 0.04, 0.15)
@@ -153,10 +169,14 @@ def _components(fits: Floats, centres: Floats, widths: Floats, usual_odds: float
     peak, width, tail, shrinking, shift, separation, below, above, further = fits.T[:9, :, None, None]
     across = np.array([[1], [0]])
     scores = (centres - shift * across) / np.exp(shrinking * across) - peak
-    strangers = _hyperbolic(scores / np.exp(width), np.exp(tail)) * (1.1 - centres.clip(0, 1)) ** FITTED.lookalike_ceiling
+    strangers = (
+        _hyperbolic(scores / np.exp(width), np.exp(tail)) * (1.1 - centres.clip(0, 1)) ** FITTED.lookalike_ceiling
+    )
     short = np.exp(separation + further * across) - scores
     spreads = np.where(short > 0, np.hypot(np.exp(below + separation), np.exp(width)), np.exp(above + width))
-    strangers, matches = (each * widths + 1e-12 for each in (strangers, _hyperbolic(short / spreads, 0.6 * np.exp(separation))))
+    strangers, matches = (
+        each * widths + 1e-12 for each in (strangers, _hyperbolic(short / spreads, 0.6 * np.exp(separation)))
+    )
     # Where people are often seen again inside a camera, they are few, and are seen again across cameras too.
     surplus, within = np.exp(fits.T[9:])
     odds = np.column_stack([surplus * (usual_odds + within), within])[..., None]

@@ -58,7 +58,9 @@ class CameraNetwork:
                 excused[one, other] = excused[other, one] = True
         exclusion = None if people is None else Exclusion.fit(sightings, people, excused)
         exclusive = ~excused if stated is not None else exclusion.exclusive if exclusion else excused & False
-        pairs += [CameraPair(names[one], names[other], "exclusive") for one, other in np.argwhere(np.triu(exclusive, 1))]
+        pairs += [
+            CameraPair(names[one], names[other], "exclusive") for one, other in np.argwhere(np.triu(exclusive, 1))
+        ]
         return cls(footprints, geometry, exclusion, pairs)
 
     def cues(self, tracklets: Tracklets, apart: sparse.csr_array, prior: float) -> dict[str, Cue]:

@@ -47,13 +47,17 @@ def take_census(tracklets: Tracklets, groups: Groups, left: Pairs, cut: Cut) -> 
 
     # Each true merge that is still to be made is one person fewer, as long as it closes no cycle.
     both = (kinds[one] == PERSON) & (kinds[other] == PERSON) & (odds > 1e-4)
-    forest = minimum_spanning_tree(sparse.csr_array((1 / odds[both], (one[both], other[both])), (len(groups), len(groups))))
+    forest = minimum_spanning_tree(
+        sparse.csr_array((1 / odds[both], (one[both], other[both])), (len(groups), len(groups)))
+    )
     fewer = expit(_BIAS - np.log(forest.data))
     # Each wrong merge of two people is one more, and so is each scrap that is nobody else.
     whole = (cut.totals(seen) >= _LEAST_CROPS).all(axis=0) & (kinds[groups.labels[cut.made.first]] == PERSON)
     unclaimed = (alone * (crops / _LEAST_CROPS).clip(max=1) ** 2)[kinds == SCRAP]
     more = np.concatenate([expit(_BIAS - cut.made.log_odds[whole]) * 0.5, unclaimed / 2])
-    return Census(kinds, alone, HeadCount(people, max(people - _at_most(fewer), min(people, 1)), people + _at_most(more)))
+    return Census(
+        kinds, alone, HeadCount(people, max(people - _at_most(fewer), min(people, 1)), people + _at_most(more))
+    )
 
 
 def _at_most(chances: Floats) -> int:

@@ -7,11 +7,13 @@ import numpy as np
 
 from crosscam.association.constants import FITTED
 from crosscam.association.groups import Groups
-from crosscam.core.arrays import Floats, Ints
+from crosscam.core.arrays import Floats, Ints, best_by
 
 #: A pair with lower log-odds is not scored again, unless another pair of the same groups brings it back.
 _HOPELESS = -8.0
 _ALONE_ROUNDS = 4
+#: A rival has at least these log-odds, and this share of the size.
+_LEAST_RIVAL, _RIVAL_SIZE = -2.0, 0.7
 
 
 class Cue(Protocol):
@@ -38,22 +40,36 @@ def weigh(cues: Sequence[Cue], groups: Groups, one: Ints, other: Ints) -> Floats
 
 
 def agglomerate(
-    groups: Groups, cues: Sequence[Cue], first: Ints, second: Ints, least: float, sizes: Floats | None = None
+    groups: Groups,
+    cues: Sequence[Cue],
+    first: Ints,
+    second: Ints,
+    least: float,
+    sizes: Floats | None = None,
+    choice_weight: float = 1,
 ) -> tuple[Groups, Pairs, Pairs]:
     """Merge groups that are each other's likeliest, again and again, while their log-odds reach `least`.
 
     Only groups that a pair of tracklets in `first` and `second` connects are compared. With the tracklets' `sizes`, in
-    sightings, the odds allow for each group's other choices. Returns the final groups, the merges in the order in which
+    sightings, the odds allow for each group's other choices, at `choice_weight`. Returns the final groups, the merges in the order in which
     they were made, and the pairs that were left.
     """
     one, other = groups.distinct_pairs(first, second)
     log_odds, merges = weigh(cues, groups, one, other), []
     while True:
-        judged = log_odds if sizes is None else _among_choices(groups.total(sizes), one, other, log_odds)
-        offered, leaders = np.flatnonzero(judged >= least), groups.leaders
-        if not len(offered):
+        judged = log_odds if sizes is None else _among_choices(groups.total(sizes), one, other, log_odds, choice_weight)
+        judged, leaders = judged.copy(), groups.leaders
+        offered = np.flatnonzero(judged >= least)
+        offered, settled = offered[np.argsort(-log_odds[offered], kind="stable")], np.zeros(len(one), bool)
+        while len(made := _mutually_best(one, other, offered, len(groups))) and sizes is not None:
+            new = made[~settled[made]]
+            judged[new] += _for_rivals(cues, groups, groups.total(sizes), Pairs(one, other, log_odds), new)
+            settled[new] = True
+            if (judged[new] >= least).all():
+                break
+            offered = offered[judged[offered] >= least]
+        if not len(made):
             return groups, Pairs.joined(merges), Pairs(leaders[one], leaders[other], judged)
-        made = _mutually_best(one, other, offered[np.argsort(-log_odds[offered], kind="stable")], len(groups))
         merges.append(Pairs(leaders[one[made]], leaders[other[made]], judged[made]))
         into, changed = np.arange(len(groups)), np.zeros(len(groups), bool)
         into[other[made]], changed[one[made]], changed[other[made]] = one[made], True, True
@@ -63,12 +79,13 @@ def agglomerate(
         fresh = groups.distinct_pairs(leaders[one[hopeful & stale]], leaders[other[hopeful & stale]])
         kept = hopeful & ~stale
         one, other = (
-            np.concatenate([groups.labels[leaders[old[kept]]], new]) for old, new in zip((one, other), fresh, strict=True)
+            np.concatenate([groups.labels[leaders[old[kept]]], new])
+            for old, new in zip((one, other), fresh, strict=True)
         )
         log_odds = np.concatenate([log_odds[kept], weigh(cues, groups, *fresh)])
 
 
-def _among_choices(sizes: Floats, one: Ints, other: Ints, log_odds: Floats) -> Floats:
+def _among_choices(sizes: Floats, one: Ints, other: Ints, log_odds: Floats, weight: float) -> Floats:
     """The log-odds of pairs of groups of these `sizes`, given the odds of all other pairs.
 
     A pair's own odds are against either group being anyone else, or alone. Where few are alone and nobody else fits,
@@ -81,7 +98,25 @@ def _among_choices(sizes: Floats, one: Ints, other: Ints, log_odds: Floats) -> F
         lonely = sizes * alone / (alone + choices)
         alone = FITTED.least_alone + np.cumsum(lonely[order])[peers] / sizes.sum()
     against = (np.log((alone[each] + choices[each] - odds).clip(FITTED.least_alone, 1)) for each in (one, other))
-    return np.asarray(log_odds - sum(against))
+    return np.asarray(log_odds - weight * sum(against))
+
+
+def _for_rivals(cues: Sequence[Cue], groups: Groups, sizes: Floats, pairs: Pairs, chosen: Ints) -> Floats:
+    """What the `chosen` of these pairs of groups lose in log-odds, because either side has another good choice.
+
+    If a suits b, and c as well, it can be both only in so far as b and c can be one person. Look-alikes who were seen
+    together cannot, so a is then either one's at even odds. A smaller c may be a piece of anyone, and is no rival.
+    """
+    ends, others = np.concatenate([pairs.first, pairs.second]), np.concatenate([pairs.second, pairs.first])
+    partners, log_odds = np.full(len(groups), -1), np.tile(pairs.log_odds, 2)
+    partners[pairs.first[chosen]], partners[pairs.second[chosen]] = pairs.second[chosen], pairs.first[chosen]
+    rivals = (partners[ends] >= 0) & (partners[ends] != others) & (log_odds > _LEAST_RIVAL)
+    rivals = np.flatnonzero(rivals & (sizes[others] >= _RIVAL_SIZE * sizes[ends]))
+    rivals = rivals[best_by(ends[rivals], log_odds[rivals])]
+    compatible = np.minimum(weigh(cues, groups, partners[ends[rivals]], others[rivals]) + FITTED.rival_leeway, 0)
+    losses = np.zeros(len(groups))
+    losses[ends[rivals]] = np.logaddexp(0, log_odds[rivals] + compatible) - np.logaddexp(0, log_odds[rivals])
+    return np.minimum(losses[pairs.first[chosen]], losses[pairs.second[chosen]])
 
 
 def _mutually_best(one: Ints, other: Ints, ranked: Ints, count: int) -> Ints:

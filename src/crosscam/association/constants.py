@@ -8,38 +8,53 @@ from dataclasses import dataclass
 
 @dataclass
 class Constants:
-    #: Colour's share of the variance of looks, and the ridge of the metric that is learned on them.
-    colour_share: float = 0.25
+    #: Colour's share of the variance of looks beside a weak network, and the ridge of the metric on both.
+    colour_share: float = 0.2
     ridge: float = 0.5
     #: In box heights, how far one place in the frame resembles the next; and the ridge of that regression.
     place_reach: float = 0.3
     place_ridge: float = 1.0
+    #: Among so many sightings, hubness is half believed.
+    hubness_sightings: float = 200.0
+
     #: Before the site shows its own: the share of the cosine between a track's halves that two sightings of one
     #: person reach with weak vectors; the least by which that exceeds two people's; and how far matches fall short.
     match_share: float = 0.45
     least_separation: float = 0.2
-    match_spread: float = 0.22
+    match_spread: float = 0.2
     #: The heaviness of the non-matches' upper tail, and the power by which it dies out towards a cosine of 1.
-    lookalike_tail: float = 1.0
+    lookalike_tail: float = 0.8
     lookalike_ceiling: float = 3.0
+
+    #: A site is a crowd well beyond so many people. Those named `crowd_` then take the place of their namesakes.
+    few_people: float = 40.0
     #: What more views of the same two people do not average away: of the matches' variance, as a share; and of the
     #: non-matches', as odds, for each squared unit of the matches' mean.
     lasting_match_variance: float = 0.4
-    lookalike_gain: float = 8.0
+    lookalike_gain: float = 4.0
+    crowd_lookalike_gain: float = 20.0
     #: From 0 for average linkage to 1 for the cosine of two groups' means.
-    centroid_power: float = 0.4
+    centroid_power: float = 0.65
+    crowd_centroid_power: float = 0.25
+
     #: How far a tracker's unbroken track is believed before looks are weighed, and the odds that make a sighting.
     tracker_odds: float = 20.0
     sighting_odds: float = 60.0
-    #: The log-odds down to which a provisional clustering merges.
-    provisional_log_odds: float = 0.0
+    #: From 0 for the sum of transit times' log ratios over two groups' pairs, to 1 for their mean.
+    transit_damping: float = 0.85
+
     #: The least share of all tracklets that a provisional person must have for the metric to learn from them.
     class_share: float = 0.02
-    #: From 0 for the sum of transit times' log ratios over two groups' pairs, to 1 for their mean.
-    transit_damping: float = 0.9
-    #: The least share of sightings that is taken to have no partner.
+    #: The least share of sightings that is taken to have no partner; and the weight of that evidence, which is 1
+    #: outside a crowd.
     least_alone: float = 0.03
-    #: A half-trained network understates its odds, so the history is scaled: more as the groups leave strangers less
+    crowd_choice_weight: float = 0.1
+    #: Two groups are taken to be compatible down to these log-odds below even.
+    rival_leeway: float = 3.0
+    #: A sighting whose first merge had lower log-odds is placed again at the end.
+    reconsidered: float = 4.0
+
+    #: A half-trained network understates its odds, so its history is scaled: more as the groups leave strangers less
     #: room, and where revisits are common.
     history_gain: float = 0.83
     history_crowding: float = 0.3

@@ -1,14 +1,15 @@
 """Fitting every cue to a site. Some learn from who is who, so they take turns with a provisional clustering."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
 from crosscam.association.cameras import CameraNetwork
-from crosscam.association.clustering import Cue, Pairs, agglomerate
+from crosscam.association.clustering import Cue, Pairs, agglomerate, weigh
 from crosscam.association.constants import FITTED
-from crosscam.association.cues.appearance import Appearance
+from crosscam.association.cues.appearance import Appearance, KnownPairs
 from crosscam.association.cues.motion import Motion, frame_conflicts
 from crosscam.association.cues.prior import Prior
 from crosscam.association.cues.transit import Transit
@@ -49,13 +50,19 @@ class Fit:
     candidates: Ints
     window: float
 
+    def agglomerate(
+        self, groups: Groups, candidates: Ints, least: float, **changed: Cue
+    ) -> tuple[Groups, Pairs, Pairs]:
+        """By all cues, with any `changed`."""
+        cues = list((self.cues | changed).values())
+        return agglomerate(groups, cues, *candidates, least, self.appearance.views, self.prior.choice_weight)
+
     def cluster(self, groups: Groups, least: float, **changed: Cue) -> tuple[Groups, Pairs, Pairs]:
-        """As `agglomerate` does, with any cues `changed`."""
-        cues, merges, candidates = list((self.cues | changed).values()), [], self.candidates
-        sizes = self.appearance.views
+        """The same, among all candidates."""
+        merges, candidates = [], self.candidates
         while True:
             before = len(groups)
-            groups, made, left = agglomerate(groups, cues, *candidates, least, sizes)
+            groups, made, left = self.agglomerate(groups, candidates, least, **changed)
             merges.append(made)
             if len(groups) < 2 or (len(merges) > 1 and len(groups) > 0.9 * before):
                 return groups, Pairs.joined(merges), left
@@ -67,14 +74,16 @@ class Fit:
 
 
 def fit_cues(tracklets: Tracklets, looks: Looks, request: Request, people: Groups | None = None) -> Fit:
-    """`people` is an earlier clustering of the same tracklets, if there is one, and then one turn is enough."""
-    views = Views.of(looks, tracklets)
+    """`people` are the pseudo-labels of a network in training, from which the turns go on."""
+    views = Views.of(
+        looks, tracklets, people is not None or bool(request.trained and request.trained.tracks.mean() > 0.5)
+    )
     fit = _fit_once(tracklets, views, request, people, None)
-    if people is not None:
-        return fit
     established = 0.0
+    if people is not None and not _established(people).any():
+        return fit
     for turn in range(1, _TURNS):
-        people = fit.cluster(fit.start, FITTED.provisional_log_odds)[0]
+        people = fit.cluster(fit.start, least=0)[0]
         before, established = established, float(_established(people).mean())
         timed = request.use_time and np.isfinite(tracklets.start).any()
         if established - before < _SETTLED and (turn > 1 or not timed):
@@ -97,7 +106,9 @@ def _fit_once(tracklets: Tracklets, views: Views, request: Request, people: Grou
     if "motion" in request.without:
         motion = Ties(motion.strengths * 0)
     given = Groups(components(count, *request.same.T))
-    start, joined, _ = agglomerate(given, [motion, *cues.values()], *motion.strengths.nonzero(), np.log1p(FITTED.sighting_odds))
+    start, joined, _ = agglomerate(
+        given, [motion, *cues.values()], *motion.strengths.nonzero(), np.log1p(FITTED.sighting_odds)
+    )
     sightings = Sightings.of(tracklets, Groups(tracklets.stays(start.labels)), request.use_time)
 
     pooled, groups = sightings.pool(vectors), sightings.groups
@@ -105,11 +116,16 @@ def _fit_once(tracklets: Tracklets, views: Views, request: Request, people: Grou
     first, second = _neighbouring(groups, neighbours, nearest)
     different = _known_non_matches(sightings, apart, people, last.cues.values() if last else [frames])
     appearance = Appearance.fit(sightings, whitened, nearest, different, request)
-    prior = Prior.fit(appearance.priors, tracklets.cameras)
+    prior = Prior.fit(appearance.main, tracklets.cameras)
     by_looks = appearance.score(groups, first, second) + prior.log_odds
     log_odds = by_looks + prior.revisit * (sightings.cameras[first] == sightings.cameras[second])
-    appearance = appearance.held_to_history(sightings, first, second, by_looks, request.trained)
-    network = CameraNetwork.fit(tracklets, sightings, pooled, Pairs(first, second, log_odds), people, last and last.network)
+    # Of someone who was seen that often, a network has learned the person, and not one pair by heart.
+    rare = ~_established(people or groups)[groups.leaders]
+    doubted = Pairs(*(each[rare[first] & rare[second]] for each in (first, second, by_looks)))
+    appearance = appearance.held_to_history(sightings, *doubted, request.trained)
+    network = CameraNetwork.fit(
+        tracklets, sightings, pooled, Pairs(first, second, log_odds), people, last and last.network
+    )
 
     cues |= {"prior": prior, "appearance": appearance, "motion": replace(motion, prior=prior.log_odds + prior.revisit)}
     cues |= {"transit": Transit.fit(sightings, first, second, log_odds)}
@@ -138,14 +154,22 @@ def _neighbouring(groups: Groups, neighbours: Ints, nearest: Floats) -> Ints:
     return np.stack(groups.distinct_pairs(groups.leaders[rows], groups.leaders[neighbours[rows, ranks]]))
 
 
-def _known_non_matches(sightings: Sightings, apart: sparse.csr_array, people: Groups | None, cues) -> sparse.csr_array:
-    """(sightings, sightings): those seen apart, and those whose provisional people were."""
+def _known_non_matches(
+    sightings: Sightings, apart: sparse.csr_array, people: Groups | None, cues: Iterable[Cue]
+) -> KnownPairs:
+    """For some sightings, (those, sightings): the ones seen apart from each, or whose provisional people were."""
     members = sightings.groups.membership
-    known = members @ apart @ members.T
-    if people is not None:
-        conflicts = [cue for cue in cues if isinstance(cue, Conflicts)]
-        one, other = people.distinct_pairs(*sum(cue.seconds for cue in conflicts).nonzero())
-        sure = sum(cue.score(people, one, other) for cue in conflicts) < _KNOWN_APART
-        owners = people.membership[:, sightings.groups.leaders]
-        known = known + owners.T @ pair_table(len(people), one[sure], other[sure]) @ owners
-    return sparse.csr_array(known)
+    seen = members @ apart @ members.T
+    if people is None:
+        return lambda rows: seen[rows]
+    conflicts = [cue for cue in cues if isinstance(cue, Conflicts)]
+    owners = people.labels[sightings.groups.leaders]
+
+    def known(rows: Ints) -> sparse.csr_array:
+        asked = np.unique(owners[rows])
+        places, tracklets = np.hstack([(people.membership[asked] @ cue.seconds).nonzero() for cue in conflicts])
+        one, other = people.distinct_pairs(people.leaders[asked[places]], tracklets)
+        sure = weigh(conflicts, people, one, other) < _KNOWN_APART
+        return seen[rows] + pair_table(len(people), one[sure], other[sure])[owners[rows]][:, owners]
+
+    return known

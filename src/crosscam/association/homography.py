@@ -28,4 +28,6 @@ def squared_errors(homographies: Floats, source: Floats, target: Floats) -> Floa
     """(..., points): how far each of the (points, 2) `source` lands from its `target`, squared."""
     mapped = homographies[..., :2] @ source.T + homographies[..., 2:]
     depths = np.maximum(mapped[..., 2, :], 1e-3)  # Beyond the horizon is far from everything.
-    return np.asarray((mapped[..., 0, :] / depths - target[:, 0]) ** 2 + (mapped[..., 1, :] / depths - target[:, 1]) ** 2)
+    return np.asarray(
+        (mapped[..., 0, :] / depths - target[:, 0]) ** 2 + (mapped[..., 1, :] / depths - target[:, 1]) ** 2
+    )

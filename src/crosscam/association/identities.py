@@ -7,6 +7,7 @@ from scipy.special import expit
 
 from crosscam.association.census import Census, take_census
 from crosscam.association.clustering import Pairs
+from crosscam.association.constants import FITTED
 from crosscam.association.cues.layout import StatedLayout
 from crosscam.association.fitting import Fit, fit_cues
 from crosscam.association.groups import Groups, pair_table
@@ -17,6 +18,8 @@ from crosscam.core.arrays import Bools, Floats, Ints, components
 from crosscam.core.findings import CameraPair, HeadCount
 from crosscam.core.looks import Looks
 from crosscam.core.tracklets import Tracklets
+
+_BATCHES = 6
 
 
 @dataclass(frozen=True)
@@ -49,10 +52,12 @@ def associate(tracklets: Tracklets, looks: Looks, precision: float, request: Req
     tree.add(Pairs(*request.same.T, np.full(len(request.same), np.inf)), optional=False)
     tree.add(fit.joined, optional=False)
     tree.add(merges)
+    answered = components(len(tracklets), *request.same.T)
+    protected = np.bincount(answered)[answered] > 1
+    groups, left = _reconsider(fit, groups, left, tree, protected)
 
     # Conflicts were tolerated, lest one impure tracklet keep a person in pieces. Now such tracklets go elsewhere.
-    answered = components(len(tracklets), *request.same.T)
-    if (evicted := _intruders(tracklets, fit, groups, np.bincount(answered)[answered] > 1)).any():
+    if (evicted := _intruders(tracklets, fit, groups, protected)).any():
         groups = Groups.of(np.where(evicted, len(groups) + np.arange(len(tracklets)), groups.labels))
         strict = {"frames": CannotLinks(pair_table(len(tracklets), *tracklets.seen_apart.T))}
         strict |= {name: cue.strict() for name, cue in fit.cues.items() if isinstance(cue, StatedLayout)}
@@ -61,11 +66,37 @@ def associate(tracklets: Tracklets, looks: Looks, precision: float, request: Req
         tree.add(merges)
 
     parts = _parts(tracklets, groups.labels)
-    cut = tree.cut(1 / np.bincount(parts)[parts], np.where(tracklets.seconds > 0, tracklets.weights, 1), tracklets.cameras, precision)
+    cut = tree.cut(
+        1 / np.bincount(parts)[parts],
+        np.where(tracklets.seconds > 0, tracklets.weights, 1),
+        tracklets.cameras,
+        precision,
+    )
     groups, parts = Groups.of(cut.groups), _parts(tracklets, cut.groups)
     left = Pairs.joined([left, cut.refused])
     census = take_census(tracklets, groups, left, cut)
-    return _summed_up(tracklets, groups, parts, cut.confidence, census, left, fit.network.pairs if request.use_time else [])
+    return _summed_up(
+        tracklets, groups, parts, cut.confidence, census, left, fit.network.pairs if request.use_time else []
+    )
+
+
+def _reconsider(fit: Fit, groups: Groups, left: Pairs, tree: MergeTree, protected: Bools) -> tuple[Groups, Pairs]:
+    """Take each doubtful sighting out, and place it again now that everyone else has been placed.
+
+    An early merge was judged before its rivals had found partners of their own, and before its group had grown.
+    """
+    units = fit.start
+    doubtful = (tree.first_odds()[units.leaders] < FITTED.reconsidered) & (units.total(protected * 1.0) == 0)
+    turns = np.where(doubtful, np.random.default_rng(0).integers(_BATCHES, size=len(units)), -1)[units.labels]
+    for turn in np.unique(turns[turns >= 0]):
+        taken = turns == turn
+        groups = Groups.of(np.where(taken, len(groups) + units.labels, groups.labels))
+        candidates = np.hstack([[left.first, left.second], fit.candidates[:, taken[fit.candidates].any(axis=0)]])
+        groups, merges, left = fit.agglomerate(groups, candidates, least=0)
+        tree.detach(taken)
+        tree.add(Pairs(*(each[taken[fit.joined.first]] for each in fit.joined)), optional=False)
+        tree.add(merges)
+    return groups, left
 
 
 def _intruders(tracklets: Tracklets, fit: Fit, groups: Groups, protected: Bools) -> Bools:
@@ -77,7 +108,9 @@ def _intruders(tracklets: Tracklets, fit: Fit, groups: Groups, protected: Bools)
     pairs = pairs[(groups.labels[pairs[:, 0]] == groups.labels[pairs[:, 1]]) & ~protected[pairs].all(axis=1)]
     worth = np.where(protected, np.inf, tracklets.weights + tracklets.seconds)
     evicted = np.zeros(len(tracklets), bool)
-    for lighter, heavier in sorted(np.take_along_axis(pairs, np.argsort(worth[pairs]), 1).tolist(), key=lambda pair: -worth[pair[1]]):
+    for lighter, heavier in sorted(
+        np.take_along_axis(pairs, np.argsort(worth[pairs]), 1).tolist(), key=lambda pair: -worth[pair[1]]
+    ):
         evicted[lighter] |= not evicted[heavier]
     return evicted
 
@@ -87,7 +120,13 @@ def _parts(tracklets: Tracklets, groups: Ints) -> Ints:
 
 
 def _summed_up(
-    tracklets: Tracklets, groups: Groups, parts: Ints, confidence: Floats, census: Census, left: Pairs, pairs: list[CameraPair]
+    tracklets: Tracklets,
+    groups: Groups,
+    parts: Ints,
+    confidence: Floats,
+    census: Census,
+    left: Pairs,
+    pairs: list[CameraPair],
 ) -> Identities:
     owners = groups.labels[np.unique(parts, return_index=True)[1]]
     sizes = np.bincount(owners)

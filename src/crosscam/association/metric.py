@@ -31,10 +31,11 @@ class Views:
     quality: Floats
 
     @classmethod
-    def of(cls, looks: Looks, tracklets: Tracklets) -> "Views":
+    def of(cls, looks: Looks, tracklets: Tracklets, trained_here: bool = False) -> "Views":
+        """A network that was `trained_here` finds close matches because it was told to, so colour keeps its full share."""
         both = [_reduced(*each, tracklets) for each in zip((looks.network, looks.colours), _COMPONENTS, strict=True)]
         means, samples = map(np.hstack, zip(*both, strict=True))
-        share = _colour_share(both[0][0], tracklets)
+        share = FITTED.colour_share if trained_here else _colour_share(both[0][0], tracklets)
         scales = np.sqrt(np.repeat([1 - share, share], [each.shape[1] for each, _ in both]), dtype=np.float32)
         return cls(means * scales, samples * scales, looks.colours.tracklets, looks.colours.quality)
 

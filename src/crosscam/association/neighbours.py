@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from crosscam.association.constants import FITTED
 from crosscam.core.arrays import Floats, Ints
 
 NEIGHBOURS = 64
 _CHUNK_VALUES = 1 << 24
 _CHUNK_ROWS = 1024
 _BLOCK = 16
-_CROWD = 300
 
 
 def nearest_neighbours(vectors: Floats, dates: Floats, window: float, count: int) -> tuple[Ints, Floats]:
@@ -65,4 +65,4 @@ def crowd_levels(nearest: Floats) -> Floats:
 
 def hubness_weight(count: int) -> float:
     """How far to believe `crowd_levels` among so many. Among few, neighbours are too often the same person."""
-    return count / (count + _CROWD)
+    return count / (count + FITTED.hubness_sightings)

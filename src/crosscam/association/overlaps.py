@@ -18,7 +18,7 @@ INLIER_ERROR = 0.25
 _SEARCHED_SECONDS = 30
 _ANCHORS = 200
 _QUICK_TRIES, _CAREFUL_TRIES, _REFITS = 32, 192, 3
-_LEAST_SUPPORT, _LEAST_COVERAGE = 8, 0.6
+_LEAST_SUPPORT, _LEAST_SHIFTED_SUPPORT, _LEAST_COVERAGE = 8, 40, 0.6
 _NULL_SECONDS = (-9, -6, -4, -2.5, 2.5, 4, 6, 9)
 #: The true fit must beat the best of chance's by this factor.
 _MARGIN = 1.5
@@ -72,7 +72,11 @@ class _Search:
 
     def stands_out(self, fit: Overlap) -> bool:
         nulls = (self.fit(fit.shift + round(by / TICK), _CAREFUL_TRIES).support for by in _NULL_SECONDS)
-        sound = fit.support >= _LEAST_SUPPORT and self._coverage(fit) >= _LEAST_COVERAGE
+        # Among hundreds of offsets, some fit by chance.
+        sound = (
+            fit.support >= (_LEAST_SUPPORT if abs(fit.shift) * TICK <= 1 else _LEAST_SHIFTED_SUPPORT)
+            and self._coverage(fit) >= _LEAST_COVERAGE
+        )
         return sound and all(fit.support > _MARGIN * each for each in nulls)
 
     def _coverage(self, fit: Overlap) -> float:
@@ -103,10 +107,12 @@ class _Search:
     def _ransac(self, shift: int, tries: int) -> Overlap:
         rows, columns = self._anchors.at_once(self._other, shift)
         starts = np.flatnonzero(np.diff(rows, prepend=-1))
-        if len(starts) < _LEAST_SUPPORT:
+        if len(starts) < (_LEAST_SUPPORT if tries == _CAREFUL_TRIES else _LEAST_SHIFTED_SUPPORT / 2):
             return Overlap(shift, np.zeros((2, 3, 3)), 0)
         one, other = self._anchors.take(rows), self._other.take(columns)
-        likeness = ((row_cosines(self._vectors, one.tracklets, other.tracklets) - self._usual) / self._deviation).clip(-3, 3)
+        likeness = ((row_cosines(self._vectors, one.tracklets, other.tracklets) - self._usual) / self._deviation).clip(
+            -3, 3
+        )
         worth, chances = 2 * expit(2 * likeness - 1), np.exp(1.5 * likeness)
 
         def agreement(maps: Floats) -> Floats:
@@ -118,7 +124,7 @@ class _Search:
         drawn: Ints = np.random.default_rng(0).choice(len(rows), (tries, 4), p=chances / chances.sum())
         maps = _both_ways(one.feet[drawn], other.feet[drawn], np.ones(drawn.shape))
         maps = maps[:, np.argsort(-support(maps))[: max(2, tries // 48)]]
-        for _ in range(_REFITS):
+        for _ in range(_REFITS if tries == _CAREFUL_TRIES else 1):
             maps = _both_ways(one.feet, other.feet, agreement(maps))
         supports = support(maps)
         return Overlap(shift, maps[:, supports.argmax()], float(supports.max()))

@@ -19,7 +19,7 @@ class Cut:
     refused: Pairs
     #: (2, made): the two sides' nodes, for `totals`.
     sides: Ints
-    #: (2, nodes - leaves): the children of every node that is no leaf.
+    #: As `MergeTree.nodes` gives them, and each tracklet's node.
     children: Ints
     leaves: Ints
 
@@ -40,7 +40,12 @@ class MergeTree:
 
     def add(self, merges: Pairs, optional: bool = True) -> None:
         """Merges that are not `optional` are made whatever precision is asked for."""
-        for first, second, log_odds in zip(self._leaves[merges.first].tolist(), self._leaves[merges.second].tolist(), merges.log_odds.tolist(), strict=True):
+        for first, second, log_odds in zip(
+            self._leaves[merges.first].tolist(),
+            self._leaves[merges.second].tolist(),
+            merges.log_odds.tolist(),
+            strict=True,
+        ):
             if (one := self._root(first)) != (other := self._root(second)):
                 self._above[one] = self._above[other] = self._new((one, other), log_odds, optional)
 
@@ -59,13 +64,25 @@ class MergeTree:
             self._above[node], node = self._above[above], self._above[above]
         return node
 
+    def nodes(self) -> tuple[Ints, Floats]:
+        """(2, nodes): each one's children, or -1; and the log-odds of its merge. Children come before their parent."""
+        return np.array(self._children).T, np.array(self._log_odds)
+
+    def first_odds(self) -> Floats:
+        """For each tracklet, the log-odds of the first optional merge that took it in; infinity if none did."""
+        odds = [np.inf] * len(self._above)
+        for node in reversed(range(len(odds))):
+            for child in self._children[node] if self._children[node][0] >= 0 else ():
+                odds[child] = self._log_odds[node] if self._optional[node] else odds[node]
+        return np.array(odds)[self._leaves]
+
     def cut(self, sizes: Floats, worth: Floats, cameras: Ints, precision: float) -> Cut:
         """Keep the likeliest merges while `precision` of the pairs that they link are expected to be right.
 
         That is held for pairs across cameras, and for pairs inside one. `sizes` are the tracklets' shares of a track,
         and `worth` how much was seen of each: a doubtful scrap is refused before a long track that is as doubtful.
         """
-        children, log_odds = np.array(self._children).T, np.array(self._log_odds)
+        children, log_odds = self.nodes()
         totals = _sums(self._leaves, children, sizes)
         nodes = np.flatnonzero((children[0] >= 0) & (totals[children] > 0).all(axis=0))
         # A side's core is a tracklet of its heavier half, so that it stays put when a doubtful merge is refused.
@@ -77,7 +94,11 @@ class MergeTree:
         first, second = cores[children[:, nodes]]
 
         pairs, chances = totals[children[:, nodes]].prod(axis=0), expit(log_odds[nodes])
-        by_camera = _sums(self._leaves, children, np.eye(cameras.max() + 1, dtype=np.float32)[cameras] * sizes[:, None].astype(np.float32))
+        by_camera = _sums(
+            self._leaves,
+            children,
+            np.eye(cameras.max() + 1, dtype=np.float32)[cameras] * sizes[:, None].astype(np.float32),
+        )
         inside = (by_camera[children[0, nodes]] * by_camera[children[1, nodes]]).sum(axis=1)
         optional, kept = np.array(self._optional)[nodes], np.ones(len(nodes), bool)
         gains = chances * _sums(self._leaves, children, worth)[children[:, nodes]].prod(axis=0)
@@ -104,17 +125,15 @@ def _sums(leaves: Ints, children: Ints, values: Floats) -> Floats:
 
 
 def _confidence(merges: Pairs, sizes: Floats) -> Floats:
-    """Two tracklets are one person with the chance of the merge that joined them, if neither is a stray on its side."""
-    owner = np.arange(len(sizes))
-    members = {tracklet: [tracklet] for tracklet in range(len(sizes))}
-    right, partners = np.zeros(len(sizes)), np.zeros(len(sizes))
-    belonging = np.ones(len(sizes))  # The probability of being the same person as the core of its group.
-    for first, second, chance in zip(merges.first.tolist(), merges.second.tolist(), expit(merges.log_odds).tolist(), strict=True):
-        sides = sorted((np.array(members.pop(owner[each])) for each in (first, second)), key=lambda side: -sizes[side].sum())
-        for side, other in (sides, sides[::-1]):
-            right[side] += chance * belonging[side] * (belonging[other] @ sizes[other])
-            partners[side] += sizes[other].sum()
-        belonging[sides[1]] *= chance
-        owner[sides[1]] = owner[sides[0][0]]
-        members[owner[sides[0][0]]] = [*sides[0], *sides[1]]
-    return np.where(partners > 0, right / partners.clip(1e-9), 1)
+    """Two tracklets are one person with the chance of the merge that joined them."""
+    tree = MergeTree(len(sizes))
+    tree.add(merges)
+    children, log_odds = tree.nodes()
+    totals = _sums(np.arange(len(sizes)), children, sizes).tolist()
+    right, partners, chances = [0.0] * len(totals), [0.0] * len(totals), expit(log_odds).tolist()
+    for node, (one, other) in reversed(list(enumerate(children.T.tolist()))[len(sizes) :]):
+        for child, sibling in ((one, other), (other, one)):
+            # Pieces of one track are no pair of tracks.
+            pairs = totals[sibling] * (totals[node] > 1 + 1e-6)
+            right[child], partners[child] = right[node] + chances[node] * pairs, partners[node] + pairs
+    return np.asarray(np.divide(right, np.maximum(partners, 1e-9))[: len(sizes)])

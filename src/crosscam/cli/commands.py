@@ -60,7 +60,17 @@ def run(
         recipe: default, large (ResNet-50, for a GPU), or a TOML file.
         precision: The share of linked pairs of tracks that should be right. By default, the site's last, or 0.95.
     """
-    result = crosscam.run(source, out, minutes=minutes, model=model, retrain=retrain, recipe=recipe, precision=precision, time=time, device=device)
+    result = crosscam.run(
+        source,
+        out,
+        minutes=minutes,
+        model=model,
+        retrain=retrain,
+        recipe=recipe,
+        precision=precision,
+        time=time,
+        device=device,
+    )
     printing.run(result)
     _fail_on(result.failures)
 
@@ -230,9 +240,7 @@ def link(
         window_hours: Dated tracks further apart than this are not compared. By default, the site's last, or 24.
         answers: Verdicts saved from the report, to obey from now on.
     """
-    result = crosscam.link(
-        index, out, precision=precision, time=time, window_hours=window_hours, answers=answers
-    )
+    result = crosscam.link(index, out, precision=precision, time=time, window_hours=window_hours, answers=answers)
     (printing.linking_json if json else printing.linking)(result)
 
 

@@ -43,4 +43,6 @@ def clock_errors(cameras: list[str], pairs: list[CameraPair]) -> Floats:
     if not timed:
         return np.zeros(len(cameras))
     signs = [[(name == pair.other_camera) - (name == pair.camera) for name in cameras] for pair in timed]
-    return np.asarray(lsqr(sparse.csr_array(np.array(signs, float)), np.array([pair.clock_offset for pair in timed]))[0])
+    return np.asarray(
+        lsqr(sparse.csr_array(np.array(signs, float)), np.array([pair.clock_offset for pair in timed]))[0]
+    )

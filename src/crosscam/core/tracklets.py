@@ -117,7 +117,6 @@ class Tracklets:
         boxes = (np.bincount(places, each, len(pairs)) for each in np.hstack(sums))
         return Meetings(first, second, *(each * self.intervals[first] for each in boxes))
 
-
     @cached_property
     def seen_apart(self) -> Ints:
         """(pairs, 2): tracklets that share frames, and not as two boxes on one body. They are two people."""

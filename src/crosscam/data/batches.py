@@ -38,7 +38,17 @@ class TrainingCrops:
     @classmethod
     def of(cls, crops: Crops, pixels: PixelSource, set_sizes: Sequence[int] = ()) -> "TrainingCrops":
         sets = np.repeat(np.arange(len(set_sizes) or 1), set_sizes or len(crops))
-        return cls(pixels, crops.cameras, crops.tracks, Tracks.of(crops), crops.tracklets, crops.quality, Tracklets.of(crops), crops.people, sets)
+        return cls(
+            pixels,
+            crops.cameras,
+            crops.tracks,
+            Tracks.of(crops),
+            crops.tracklets,
+            crops.quality,
+            Tracklets.of(crops),
+            crops.people,
+            sets,
+        )
 
     def __len__(self) -> int:
         return len(self.cameras)

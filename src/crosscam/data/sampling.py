@@ -57,13 +57,20 @@ class CameraSampler:
     """
 
     def __init__(
-        self, tracks: Ints, track_cameras: Ints, options: SamplerOptions, only: Container[int] | None = None, drawn: Bools | None = None
+        self,
+        tracks: Ints,
+        track_cameras: Ints,
+        options: SamplerOptions,
+        only: Container[int] | None = None,
+        drawn: Bools | None = None,
     ) -> None:
         self._options = options
         self._crops_of = members(tracks)
         self._tracks_of = [
             found
-            for camera, found in enumerate(each if drawn is None else each[drawn[each]] for each in members(track_cameras))
+            for camera, found in enumerate(
+                each if drawn is None else each[drawn[each]] for each in members(track_cameras)
+            )
             if len(found) > 1 and (only is None or camera in only)
         ]
         self._cameras = min(options.cameras or len(self._tracks_of), len(self._tracks_of))

@@ -14,9 +14,9 @@ from crosscam.core.arrays import Bools, Floats, Ints, Pixels, spread, unit
 from crosscam.core.crops import Crops, Embeddings
 from crosscam.core.errors import InputError
 from crosscam.core.files import Change, inside, read_manifest, recover, refusing_damage, write_json
-from crosscam.core.links import ANSWER_COLUMNS, ENDS, KINDS, PERSON, Links, track_keys
 from crosscam.core.findings import CameraPair, HeadCount
 from crosscam.core.layout import Layout
+from crosscam.core.links import ANSWER_COLUMNS, ENDS, KINDS, PERSON, Links, track_keys
 from crosscam.core.looks import COLOUR_BINS, Descriptors, Looks, pooled
 from crosscam.core.spans import SPAN_COLUMNS, conformed, locate
 from crosscam.core.tracks import Tracks
@@ -107,7 +107,9 @@ class Index:
 
     def looks(self, crops: Crops) -> Looks:
         """Given `crops()`."""
-        return Looks(*(Descriptors.of(self.features(name), crops.tracklets, crops.quality) for name in (VECTORS, COLOURS)))
+        return Looks(
+            *(Descriptors.of(self.features(name), crops.tracklets, crops.quality) for name in (VECTORS, COLOURS))
+        )
 
     def mean_vectors(self, groups: Ints, examples: int = 0) -> tuple[Floats, Floats]:
         """Given each crop's group: each group's mean vector at unit length, and a spread of single crops' vectors."""

@@ -68,7 +68,9 @@ class HistoryRecorder(nn.Module):
         self.linked += added
         self.added.fill_(added)
         crowding, revisiting = -np.log(_room(fit, groups) + _LEAST_ROOM), np.exp(fit.prior.revisit)
-        self.gain.fill_(FITTED.history_gain + FITTED.history_crowding * crowding + FITTED.history_revisiting * revisiting)
+        self.gain.fill_(
+            FITTED.history_gain + FITTED.history_crowding * crowding + FITTED.history_revisiting * revisiting
+        )
         # Counted from the earliest, since float32 cannot hold a date to the minute.
         dates = ranges_by(sightings.tracks, sightings.dates, sightings.dates)[0] - np.fmin.reduce(sightings.dates)
         self.dates.fill_(torch.nan)[: len(dates)].copy_(torch.from_numpy(dates).float())
@@ -81,6 +83,12 @@ class HistoryRecorder(nn.Module):
         excess, pairs = (self.sums * self.gain / self.weight).cpu().numpy(), self.pairs.cpu().numpy()
         table = sparse.csr_array((excess[held], np.divmod(pairs[held], count)), (count, count))
         return History(table, self.dates.cpu().numpy(), DAY, min(1, _HARMLESS_DRAWS / draws) ** 2, float(excess.min()))
+
+
+def upgrade_checkpoint(_: nn.Module, state: dict[str, torch.Tensor], *__: object) -> None:
+    """A hook for loading the default method's state. MODEL format 3 has other names for its recorder's."""
+    for name in [name for name in state if name.startswith("ledger.")]:
+        state[name.replace("ledger.", "recorder.").replace("moments", "dates")] = state.pop(name)
 
 
 def _room(fit: Fit, groups: Groups) -> float:

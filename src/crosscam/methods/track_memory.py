@@ -6,27 +6,28 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from scipy.special import logit
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
+from scipy.special import expit, logit
 from torch.nn import functional
 
+from crosscam.association.clustering import Pairs
 from crosscam.association.fitting import fit_cues
 from crosscam.association.groups import Groups
 from crosscam.association.request import Request
+from crosscam.core.arrays import Ints, best_by, group_pairs, rank_within
+from crosscam.core.history import History
 from crosscam.core.looks import Descriptors, Looks
+from crosscam.data.batches import Batch, Stream, TrainingCrops
 from crosscam.data.sampling import CameraSampler
 from crosscam.inference.colours import site_histograms
-from crosscam.core.arrays import Ints, best_by, group_pairs
-from crosscam.core.history import History
-from crosscam.data.batches import Batch, Stream, TrainingCrops
 from crosscam.losses import own_camera_contrast, partner_contrast, sparing, sparing_likest
-from crosscam.methods.history import HistoryRecorder
+from crosscam.methods.history import HistoryRecorder, upgrade_checkpoint
 from crosscam.models.averaging import Laps
 from crosscam.models.encoder import Encoder, Network
 from crosscam.models.memory import Memory
 from crosscam.recipes.options import MethodOptions, Recipe, Share
 from crosscam.training.encoding import encode
-from crosscam.training.first_impressions import first_impressions
+from crosscam.training.first_impressions import current_vectors, first_impressions
 from crosscam.training.method import Method, Phase
 from crosscam.training.schedules import trapezoid
 
@@ -34,6 +35,7 @@ _WARM_UP, _DECAY = 0.05, 0.6
 _LEAST_LAP_STEPS = 1000
 #: A tracklet that is worth less than this share of a clear crop is never drawn.
 _LEAST_WEIGHT = 0.3
+_DOUBTFUL_GROUPS = 16
 
 
 class TrackMemoryOptions(MethodOptions):
@@ -55,6 +57,8 @@ class TrackMemoryOptions(MethodOptions):
     revisit_chance: Share = 0.35
     #: Groups that are one person with this probability are not pushed apart, though they are not linked; 0 for never.
     doubt_chance: Share = 0
+    #: Whether each round embeds every crop, which is sharper than the memory, and affordable on a small site.
+    embed_anew: bool = False
     #: Whether association may use the crops' times.
     time: bool = True
     #: A long run is cut into laps of at least this many epochs, whose weights are averaged; 0 for never.
@@ -63,7 +67,7 @@ class TrackMemoryOptions(MethodOptions):
 
 class TrackMemoryMethod(Method[TrackMemoryOptions]):
     Options = TrackMemoryOptions
-    #: For each tracklet: its pseudo-label; a wider group, in which nobody is taken for a stranger; and its camera.
+    #: For each tracklet: its pseudo-label; other groups that may be the same person, padded with -1; and its camera.
     groups: torch.Tensor
     maybe: torch.Tensor
     cameras: torch.Tensor
@@ -73,11 +77,12 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
     def __init__(self, encoder: Encoder, crops: TrainingCrops, recipe: Recipe) -> None:
         super().__init__(encoder, crops, recipe)
         self.memory = Memory(len(crops.pieces), encoder.width)
-        for name in ("groups", "maybe"):
-            self.register_buffer(name, torch.tensor(crops.pieces.tracks))
+        self.register_buffer("groups", torch.tensor(crops.pieces.tracks))
+        self.register_buffer("maybe", torch.full((len(crops.pieces), _DOUBTFUL_GROUPS), -1))
         self.register_buffer("cameras", torch.from_numpy(crops.pieces.cameras), persistent=False)
         self.register_buffer("tracklets", torch.from_numpy(crops.tracklets), persistent=False)
         self.recorder = HistoryRecorder(len(crops.sightings))
+        self.register_load_state_dict_pre_hook(upgrade_checkpoint)
         self.laps: Laps | None = None
         self._draws = 0.0
 
@@ -110,8 +115,7 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
         if self.laps and number:
             self.laps.start_again()
             self.recorder.start_lap()
-            for groups in (self.groups, self.maybe):
-                groups.copy_(torch.from_numpy(self.crops.pieces.tracks))
+            self.groups.copy_(torch.from_numpy(self.crops.pieces.tracks))
             self.before_training()
 
     @cached_property
@@ -120,18 +124,25 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
         histograms = site_histograms(crops.pixels, crops.cameras, crops.quality)
         return Descriptors.of(histograms, crops.tracklets, crops.quality)
 
+    def _descriptors(self) -> Descriptors:
+        crops = self.crops
+        if self.options.embed_anew:
+            return Descriptors.of(
+                [current_vectors(self.encoder, crops, np.arange(len(crops)))], crops.tracklets, crops.quality
+            )
+        vectors = self.memory.vectors.cpu().numpy()
+        return replace(self._colours, means=vectors, samples=vectors[self._colours.tracklets])
+
     def before_round(self, progress: float) -> Ints | None:
-        options, pieces, vectors = self.options, self.crops.pieces, self.memory.vectors.cpu().numpy()
-        looks = Looks(replace(self._colours, means=vectors, samples=vectors[self._colours.tracklets]), self._colours)
+        options, pieces = self.options, self.crops.pieces
         earlier = Groups.of(self.groups.cpu().numpy()) if self.progress else None
-        fit = fit_cues(pieces, looks, Request(options.time), earlier)
+        fit = fit_cues(pieces, Looks(self._descriptors(), self._colours), Request(options.time), earlier)
         least = float(logit(np.interp(self.progress, (0, 1), options.link_chances).clip(1e-4, 1 - 1e-4)))
         stricter = float(logit(np.clip(options.revisit_chance, 1e-4, 1 - 1e-4))) - least
-        groups = fit.cluster(fit.start, least, prior=replace(fit.prior, revisit=fit.prior.revisit - stricter))[0]
-        maybe = fit.cluster(groups, float(logit(options.doubt_chance)))[0] if options.doubt_chance else groups
+        groups, _, left = fit.cluster(fit.start, least, prior=replace(fit.prior, revisit=fit.prior.revisit - stricter))
         self.recorder.note(fit, groups)
         self.groups.copy_(torch.from_numpy(groups.labels))
-        self.maybe.copy_(torch.from_numpy(maybe.labels))
+        self.maybe.copy_(torch.from_numpy(_doubtful(groups, left, options.doubt_chance)))
         return group_pairs(groups.labels[best_by(pieces.tracks, pieces.weights)])
 
     def losses(self, batches: Mapping[str, Batch]) -> dict[str, torch.Tensor]:
@@ -141,7 +152,7 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
         logits = (self.memory(vectors) - options.margin * same) / options.temperature
         logits = sparing_likest(logits, same, options.spared)
         if options.doubt_chance:
-            logits = sparing(logits, (self.maybe[tracks, None] == self.maybe) & ~same)
+            logits = sparing(logits, (self.maybe[tracks, :, None] == self.groups).any(1))
         inside = own_camera_contrast(logits, same, self.cameras[tracks, None] == self.cameras)
         across = partner_contrast(logits, same, same.scatter(1, tracks[:, None], False))
         self._seen = (tracks, vectors.detach())
@@ -158,3 +169,13 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
             self.laps.finish()
             self.laps = None
         return self.encoder
+
+
+def _doubtful(groups: Groups, left: Pairs, least_chance: float) -> Ints:
+    """(tracklets, _DOUBTFUL_GROUPS): the likeliest groups that each one's was not merged with."""
+    likeliest = np.argsort(-left.log_odds, kind="stable")[: int((expit(left.log_odds) > least_chance).sum())]
+    pairs = groups.labels[np.column_stack([left.first, left.second])[likeliest]]
+    own, others, table = pairs.ravel(), pairs[:, ::-1].ravel(), np.full((len(groups), _DOUBTFUL_GROUPS), -1)
+    kept = (ranks := rank_within(own)) < _DOUBTFUL_GROUPS
+    table[own[kept], ranks[kept]] = others[kept]
+    return table[groups.labels]

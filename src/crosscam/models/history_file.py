@@ -1,8 +1,7 @@
 """A MODEL's pseudo-label history of the tracks that it trained on, which are known again by their pictures' content."""
 
-from pathlib import Path
-
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -12,8 +11,8 @@ from scipy import sparse
 
 from crosscam.core.arrays import Bools, Floats, Ints, members
 from crosscam.core.crops import Crops
-from crosscam.core.history import History
 from crosscam.core.files import EVIDENCE, refusing_damage, replacing
+from crosscam.core.history import History
 from crosscam.core.pictures import content_digest
 from crosscam.core.spans import conformed
 
@@ -35,7 +34,11 @@ _COLUMNS = pa.schema(
 def read_history(model: Path) -> pa.Table:
     path = model / EVIDENCE
     with refusing_damage(path):
-        return conformed(pq.read_table(path, page_checksum_verification=True), _COLUMNS) if path.exists() else _COLUMNS.empty_table()
+        return (
+            conformed(pq.read_table(path, page_checksum_verification=True), _COLUMNS)
+            if path.exists()
+            else _COLUMNS.empty_table()
+        )
 
 
 def save_history(model: Path, crops: Crops, history: History | None, inherited: pa.Table | None) -> None:

@@ -74,7 +74,12 @@ def render(
     environment = Environment(loader=PackageLoader("crosscam.reports", "."), autoescape=True)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template("report.html").render(
-        data=data, problems=problems, findings=findings, since=since, capped=len(pictured) < len(links), pictured=len(pictured)
+        data=data,
+        problems=problems,
+        findings=findings,
+        since=since,
+        capped=len(pictured) < len(links),
+        pictured=len(pictured),
     )
 
 

@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from crosscam.core.spans import locate
-from crosscam.core.tracklets import Tracklets
-from crosscam.gallery.labels import spans_of_labels
 from crosscam.core.arrays import Ints, components, members
 from crosscam.core.crops import Crops
 from crosscam.core.errors import InputError
 from crosscam.core.links import ANSWER_COLUMNS, ENDS, TrackKey, track_keys
+from crosscam.core.spans import locate
+from crosscam.core.tracklets import Tracklets
 from crosscam.datasets.delimited import read_delimited
+from crosscam.gallery.labels import spans_of_labels
 
 _REQUIRED = (*ENDS[0], *ENDS[1], "answer")
 _VERDICTS = {"same": True, "different": False, "unsure": None, "": None}

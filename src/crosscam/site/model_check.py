@@ -57,14 +57,19 @@ def compare(old: Network, new: Network, crops: Crops, witnesses: Bools) -> Compa
     shown = {}
     for track in sorted(set(rivals).union(*rivals.values())):
         rows = rows_of[track][crops.quality[rows_of[track]] == crops.quality[rows_of[track]].max()]
-        shown[track] = rows[np.argsort(times[rows], kind="stable")][spread(len(rows), _CROPS_PER_TRACK if track in rivals else 1)]
+        shown[track] = rows[np.argsort(times[rows], kind="stable")][
+            spread(len(rows), _CROPS_PER_TRACK if track in rivals else 1)
+        ]
     rows = np.sort(np.concatenate(list(shown.values())))
 
     def scores(network: Network) -> Floats:
         vectors = _embedded(network, crops, rows)
         shares = []
         for track, others in rivals.items():
-            own, other = (vectors[np.searchsorted(rows, np.concatenate([shown[each] for each in side]))] for side in ([track], others))
+            own, other = (
+                vectors[np.searchsorted(rows, np.concatenate([shown[each] for each in side]))]
+                for side in ([track], others)
+            )
             # The first crop against the last, and so on: those furthest apart in time differ most.
             matches = np.vecdot(own, np.roll(own, len(own) // 2, axis=0))
             shares.append(np.mean(matches[:, None] > own @ other.T))
@@ -72,12 +77,16 @@ def compare(old: Network, new: Network, crops: Crops, witnesses: Bools) -> Compa
 
     before, after = scores(old), scores(new)
     error = np.std(after - before) / np.sqrt(len(before))
-    return Comparison(float(before.mean()), float(after.mean()), bool(np.mean(after - before) < -_STANDARD_ERRORS * error))
+    return Comparison(
+        float(before.mean()), float(after.mean()), bool(np.mean(after - before) < -_STANDARD_ERRORS * error)
+    )
 
 
 def _embedded(network: Network, crops: Crops, rows: Ints) -> Floats:
     size, scope = network.options.size, trained_scope(network)
-    statistics = calibrate(network, PictureFiles(crops.paths, size), crops.cameras, crops.tracks, scope, _CALIBRATION_CROPS)
+    statistics = calibrate(
+        network, PictureFiles(crops.paths, size), crops.cameras, crops.tracks, scope, _CALIBRATION_CROPS
+    )
     cameras = crops.cameras[rows]
     pixels = PictureFiles([crops.paths[row] for row in rows], size)
     return embed(network, pixels, renumber(cameras), [statistics[camera] for camera in np.unique(cameras)])

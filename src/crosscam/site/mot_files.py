@@ -30,7 +30,10 @@ def mot_files(crops: Crops, tracklets: Tracklets, identities: Ints, shown: Bools
         if clip["clip_detected"]:
             frames, ids, boxes = _filled(frames, ids, boxes, paths.seconds[rows])
         table = np.column_stack([frames, ids, boxes[:, :2], sizes(boxes)])[np.lexsort((ids, frames))].round(2)
-        yield name.as_posix(), "".join("{:.0f},{:.0f},{:g},{:g},{:g},{:g},1,-1,-1,-1\n".format(*row) for row in table.tolist())
+        yield (
+            name.as_posix(),
+            "".join("{:.0f},{:.0f},{:g},{:g},{:g},{:g},1,-1,-1,-1\n".format(*row) for row in table.tolist()),
+        )
 
 
 def _filled(frames: Ints, ids: Ints, boxes: Floats, seconds: Floats) -> tuple[Ints, Ints, Floats]:

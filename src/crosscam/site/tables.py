@@ -42,9 +42,13 @@ def _visits(crops: Crops, tracklets: Tracklets, identities: Ints, chosen: Ints) 
     stays, paths = renumber(tracklets.stays(identities)[chosen]), tracklets.paths
     firsts = chosen[np.unique(stays, return_index=True)[1]]
     start, end = ranges_by(stays, tracklets.start[chosen], tracklets.end[chosen])
-    entered, left = ranges_by(stays, *paths.at_ends(paths.seconds)[:, chosen])  # Known even where the clip's start is not.
+    entered, left = ranges_by(
+        stays, *paths.at_ends(paths.seconds)[:, chosen]
+    )  # Known even where the clip's start is not.
     frames = crops.numbers("frame")
-    known = ranges_by(crops.tracklets, np.fmin(frames, crops.numbers("first_frame")), np.fmax(frames, crops.numbers("last_frame")))
+    known = ranges_by(
+        crops.tracklets, np.fmin(frames, crops.numbers("first_frame")), np.fmax(frames, crops.numbers("last_frame"))
+    )
     traced = paths.at_ends(paths.frames)
     first_frame, last_frame = ranges_by(stays, *np.where(np.isnan(traced), known, traced)[:, chosen])
 

@@ -36,7 +36,9 @@ def _mot_files(folder: Path) -> list[Path]:
     if (sequence := folder / "gt" / "gt.txt").is_file():
         return [sequence]
     entries = visible(folder)
-    files = [path for path in entries if path.suffix.lower() in _SUFFIXES and path.stem.lower() not in ("readme", "labels")]
+    files = [
+        path for path in entries if path.suffix.lower() in _SUFFIXES and path.stem.lower() not in ("readme", "labels")
+    ]
     return files + [path for inner in entries if inner.is_dir() for path in _mot_files(inner)]
 
 

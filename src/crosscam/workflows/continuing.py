@@ -12,8 +12,8 @@ from crosscam.core.errors import InputError
 from crosscam.core.files import StrPath, refusing_damage, replacing
 from crosscam.models.encoder import Encoder
 from crosscam.models.folder import HEADS, load_model, serialise
-from crosscam.training.method import Method
 from crosscam.models.history_file import read_history
+from crosscam.training.method import Method
 
 _SHAPE = ("backbone", "size", "stride", "dense_last_stage", "stripes", "power", "width", "neck")
 

@@ -17,12 +17,12 @@ from crosscam.core.arrays import Floats, renumber, spread
 from crosscam.core.errors import InputError, needing_extra
 from crosscam.core.files import StrPath, replacing
 from crosscam.core.links import KINDS, PERSON, Links
-from crosscam.site.folder import index_in
 from crosscam.gallery.store import Index, statistics_file
 from crosscam.inference.consumers import CONSUMERS, ConsumerName, Facts
 from crosscam.inference.statistics import load_statistics, stored_statistics, typical_statistics
 from crosscam.models.folder import load_model
 from crosscam.models.hardware import choose_device
+from crosscam.site.folder import index_in
 
 _FITTED_TRACKS = 400
 _STRANGERS_LET_IN = 0.01
@@ -88,7 +88,9 @@ def export(
             fitted = tracks if camera is None else tracks.filter(pc.field("camera") == camera)
             fitted = fitted.filter(pc.field("kind") == KINDS[PERSON])
             fitted = fitted.take(spread(len(fitted), _FITTED_TRACKS))
-            threshold, kept = _fit_threshold(fitted, held.thumbnails(fitted) if held else [], graph, network.options.size)
+            threshold, kept = _fit_threshold(
+                fitted, held.thumbnails(fitted) if held else [], graph, network.options.size
+            )
             stem = f"crosscam_{consumer}" + ("" if camera is None else f"_{number + 1}_{_plain_name(camera)}")
             path, configuration = Path(out) / f"{stem}.onnx", Path(out) / (stem + CONSUMERS[consumer].suffix)
             text = CONSUMERS[consumer].configure(

@@ -11,13 +11,13 @@ from crosscam.core.crops import Crops
 from crosscam.core.errors import InputError
 from crosscam.core.files import StrPath, changing
 from crosscam.core.spans import SPAN_COLUMNS, conformed, covered, span_of_each, whole_tracks
-from crosscam.site.tables import write_tables
 from crosscam.core.times import is_before, parse_date
 from crosscam.core.tracks import Tracks
 from crosscam.datasets import ingested
 from crosscam.gallery import store
 from crosscam.gallery.store import Index
 from crosscam.site.folder import writing_index
+from crosscam.site.tables import write_tables
 
 UNTOUCHED = (
     "the footage and its track files",

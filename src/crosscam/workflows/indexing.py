@@ -15,16 +15,15 @@ from crosscam.core.crops import SPLITS, Crops, Embeddings, clearest
 from crosscam.core.errors import InputError
 from crosscam.core.files import EVIDENCE, Change, StrPath, changing, owning
 from crosscam.core.looks import COLOUR_BINS
-from crosscam.site.folder import index_in
-from crosscam.gallery.labels import whole_track_labels
-from crosscam.gallery.thumbnails import make_thumbnails
-from crosscam.inference.colours import NotingColours, estimate_colour
 from crosscam.core.progress import progress
 from crosscam.data.pixels import PictureFiles
 from crosscam.datasets import read_crops
 from crosscam.gallery import store
 from crosscam.gallery.arrivals import Arrivals, sort_arrivals
+from crosscam.gallery.labels import whole_track_labels
 from crosscam.gallery.store import Index, Manifest, statistics_file
+from crosscam.gallery.thumbnails import make_thumbnails
+from crosscam.inference.colours import NotingColours, estimate_colour
 from crosscam.inference.embedding import calibrate, embed_rows, prepare, trained_scope
 from crosscam.inference.statistics import COLOUR, Statistics, load_statistics
 from crosscam.models import folder as model_folder
@@ -32,6 +31,7 @@ from crosscam.models.encoder import Network
 from crosscam.models.folder import Model, load_model, serialise
 from crosscam.models.hardware import choose_device
 from crosscam.models.processes import join_processes, leading, process_count, process_number
+from crosscam.site.folder import index_in
 
 _PART_CROPS, _TASK_CROPS = 20_000, 4096
 

@@ -125,7 +125,9 @@ def _train(
     """Train a model, and make it the site's unless the one that it has is better. Also returns notes on that."""
     chosen = crops.take(crops.in_split("train"))
     if not site.model.exists():
-        return _adopted(site, _fit(crops if why_untrainable(chosen) else chosen, site, minutes, name, use_time, device)), []
+        return _adopted(
+            site, _fit(crops if why_untrainable(chosen) else chosen, site, minutes, name, use_time, device)
+        ), []
     if reason := why_untrainable(chosen):
         return None, [f"The old model was kept, since there is nothing to learn from: {reason}"]
 

@@ -10,9 +10,8 @@ from crosscam.association.queries import EXAMPLES, Matcher
 from crosscam.core.arrays import Floats, renumber, unit
 from crosscam.core.errors import InputError
 from crosscam.core.files import StrPath
-from crosscam.core.times import format_time
 from crosscam.core.spans import span_of_each
-from crosscam.site.folder import index_in
+from crosscam.core.times import format_time
 from crosscam.data.pixels import PictureFiles
 from crosscam.gallery import store
 from crosscam.gallery.store import Index, statistics_file
@@ -21,6 +20,7 @@ from crosscam.inference.statistics import load_statistics, typical_statistics
 from crosscam.models.encoder import Network
 from crosscam.models.folder import load_model
 from crosscam.models.hardware import choose_device
+from crosscam.site.folder import index_in
 
 
 @dataclass(frozen=True)

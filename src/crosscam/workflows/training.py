@@ -23,6 +23,7 @@ from crosscam.methods import find_method
 from crosscam.models.encoder import Encoder
 from crosscam.models.folder import FORMAT, MANIFEST, RUN, save_model
 from crosscam.models.hardware import choose_device
+from crosscam.models.history_file import save_history
 from crosscam.models.processes import from_lead, join_processes
 from crosscam.recipes import load_recipe
 from crosscam.recipes.options import Norm, Recipe
@@ -31,9 +32,7 @@ from crosscam.training.method import Method
 from crosscam.training.plan import steps_for_epochs, steps_for_seconds
 from crosscam.workflows.associations import Association, read_associations, save_association
 from crosscam.workflows.continuing import Parent, save_classifiers
-from crosscam.models.history_file import save_history
 from crosscam.workflows.training_sets import TrainingSets, choose_sets, read_training_crops
-
 
 
 class OtherRunError(InputError):
@@ -116,7 +115,7 @@ def train_on(
     request = {"recipe": recipe.model_dump(mode="json"), "minutes": minutes, "data": " ".join(sets.fingerprints)}
     with ExitStack() as stack:
         from_lead(lambda: stack.enter_context(owning(folder, "MODEL", RUN, MANIFEST)))
-        steps = from_lead(lambda: _earlier_steps(folder, request))
+        steps = from_lead(lambda: _earlier_steps(folder, kind, request))
         if steps is not None and from_lead((folder / MANIFEST).exists):
             log.info("%s is already trained.", folder)
         else:
@@ -172,7 +171,7 @@ def _count_steps(method: Method[Any], deadline: float | None) -> int:
     return steps if per_track is None else min(steps, math.ceil(per_track * len(method.crops.sightings)))
 
 
-def _earlier_steps(folder: Path, request: dict[str, Any]) -> int | None:
+def _earlier_steps(folder: Path, kind: type[Method[Any]], request: dict[str, Any]) -> int | None:
     """The length fixed by an earlier call with the same request. Any other request is refused."""
     if not (folder / RUN).exists():
         if (folder / MANIFEST).exists():
@@ -181,6 +180,10 @@ def _earlier_steps(folder: Path, request: dict[str, Any]) -> int | None:
     earlier = read_manifest(folder / RUN, "MODEL", FORMAT)
     with refusing_damage(folder):  # Options that are newer than the run get the values that it ran with.
         earlier["recipe"] = Recipe.model_validate(earlier["recipe"]).model_dump(mode="json")
+        if earlier["recipe"]["method"]["name"] == request["recipe"]["method"]["name"]:
+            earlier["recipe"]["method"] = kind.Options.model_validate(earlier["recipe"]["method"]).model_dump(
+                mode="json"
+            )
     if changed := _differences({key: earlier.get(key) for key in request}, request):
         raise OtherRunError(
             f"{folder} was trained with other {', '.join(changed)}. Choose another --out, or delete that folder."

@@ -1,5 +1,6 @@
 """Appearance: how alike two groups look, as a likelihood ratio that is calibrated on the site."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,21 +9,24 @@ from scipy import sparse
 from crosscam.association.calibration import EDGES, Calibration, calibrate
 from crosscam.association.constants import FITTED
 from crosscam.association.groups import Groups, pair_table
-from crosscam.association.request import Request, Trained
 from crosscam.association.metric import Whitened
 from crosscam.association.neighbours import crowd_levels, hubness_weight
+from crosscam.association.request import Request, Trained
 from crosscam.association.sightings import Sightings
 from crosscam.core.arrays import Bools, Floats, Ints, row_cosines, spread, sum_by
 
 _SAMPLED_PAIRS, _CHUNK_PAIRS = 1 << 26, 1 << 22
+
+#: From some sightings to a (those, sightings) table that marks pairs.
+KnownPairs = Callable[[Ints], sparse.csr_array]
 
 
 @dataclass(frozen=True)
 class Appearance:
     #: For pairs that the network was not trained on together, then for those that it was, which it sets further apart.
     calibrations: tuple[Calibration, Calibration]
-    #: Those of the kind that has more pairs.
-    priors: Floats
+    #: That of the kind that has more pairs.
+    main: Calibration
     #: By tracklet: its vector, scaled so that a sighting's mean has unit length; its views; its camera; how much more
     #: than others it resembles strangers; and 1 if the network trained on it.
     vectors: Floats
@@ -35,7 +39,7 @@ class Appearance:
 
     @classmethod
     def fit(
-        cls, sightings: Sightings, looks: Whitened, nearest: Floats, different: sparse.csr_array, request: Request
+        cls, sightings: Sightings, looks: Whitened, nearest: Floats, different: KnownPairs, request: Request
     ) -> "Appearance":
         """`nearest` has rows of each sighting's highest cosines with the others, and
         `different` marks the pairs of sightings that are known non-matches.
@@ -48,10 +52,13 @@ class Appearance:
         trained = request.trained.tracks[sightings.tracks] if request.trained else np.zeros(count, bool)
         histograms = _histograms(sightings, means / lengths, hubness, trained, different, request.window)
         main = calibrate(max(histograms, key=np.sum), looks.matches, count)
-        new, taught = (calibrate(each, looks.matches, count) if 0 < each.sum() < histograms.sum() / 2 else main for each in histograms)
+        new, taught = (
+            calibrate(each, looks.matches, count) if 0 < each.sum() < histograms.sum() / 2 else main
+            for each in histograms
+        )
         views, doubts = sightings.views[labels] * sightings.shares, sparse.csr_array((len(labels), len(labels)))
         by_tracklet = (sightings.cameras[labels], hubness[labels], trained[labels].astype(float))
-        return cls((new, taught), main.priors, vectors / lengths[labels], views, *by_tracklet, doubts)
+        return cls((new, taught), main, vectors / lengths[labels], views, *by_tracklet, doubts)
 
     def held_to_history(
         self, sightings: Sightings, first: Ints, second: Ints, log_odds: Floats, trained: Trained | None
@@ -72,7 +79,8 @@ class Appearance:
     def score(self, groups: Groups, one: Ints, other: Ints) -> Floats:
         views, (asked, rows) = groups.total(self.views), np.unique(np.stack([one, other]), return_inverse=True)
         means = self.means(groups.membership[asked])
-        scales = np.linalg.norm(means, axis=1).clip(1e-6) ** -FITTED.centroid_power
+        power = np.interp(self.main.crowd, (0, 1), (FITTED.centroid_power, FITTED.crowd_centroid_power))
+        scales = np.linalg.norm(means, axis=1).clip(1e-6) ** -power
         hubness, trained = (groups.total(self.views * each) / views for each in (self.hubness, self.trained))
         scores = (row_cosines(means, *rows) - (hubness[one] + hubness[other]) / 2) * scales[rows].prod(axis=0)
 
@@ -86,7 +94,7 @@ class Appearance:
 
 
 def _histograms(
-    sightings: Sightings, vectors: Floats, hubness: Floats, trained: Bools, different: sparse.csr_array, window: float
+    sightings: Sightings, vectors: Floats, hubness: Floats, trained: Bools, different: KnownPairs, window: float
 ) -> Floats:
     """(2, 4, bins): the scores of a spread of sightings with all others that they are compared with, as `calibrate`
     takes them; first of pairs with an untrained sighting, then of the rest.
@@ -103,7 +111,7 @@ def _histograms(
         if np.isfinite(sightings.dates).any():
             pairs[np.abs(sightings.dates[rows, None] - sightings.dates) > window] = 0
         pairs[np.arange(len(rows)), rows] = 0
-        known = different[rows].nonzero()
+        known = different(rows).nonzero()
         counts += np.bincount(places.ravel(), pairs.ravel(), len(counts))
         counts += np.bincount(places[known] + 2 * bins, pairs[known], len(counts))
     return counts.reshape(2, 4, bins) / (1 + len(sampled) / count)  # A pair of two sampled sightings came twice.

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crosscam.association.pairwise import Conflicts
 from crosscam.association.groups import Groups, pair_table
+from crosscam.association.pairwise import Conflicts
 from crosscam.association.sightings import Sightings
-from crosscam.core.arrays import Bools, Floats, Ints, overlapping
+from crosscam.core.arrays import Bools, Floats, Ints, overlapping, ranges_by
 from crosscam.core.tracklets import Tracklets
 
 #: Clocks differ a little, and so do a tracker's first and last boxes.
@@ -44,13 +44,17 @@ class Exclusion:
         seen, expected = at_once(np.zeros(count)), np.zeros((count, count))
         for camera, moved in enumerate(np.eye(count)):
             expected[camera] = np.mean([at_once(by * moved)[camera] for by in _SHIFTS], axis=0)
-        tested = ~excused & ~np.eye(count, dtype=bool)
+        began, ended = ranges_by(sightings.cameras, sightings.start, sightings.end)
+        both_filming = np.minimum.outer(ended, ended) - np.maximum.outer(began, began)
+        tested = ~excused & ~np.eye(count, dtype=bool) & (both_filming > min(np.abs(_SHIFTS)))
         own = np.where(tested, (1 - _BY_MISTAKE) * expected + seen * np.log(_BY_MISTAKE), 0)  # Of two Poisson rates.
         return cls(tested & (own > 0) & (own + np.minimum(own.sum() / 2 - own, _BORROWED) > _SURE))
 
     def conflicts(self, tracklets: Tracklets, clock_errors: Floats) -> Conflicts:
         errors = np.where(self.exclusive.any(axis=1), clock_errors, np.nan)[tracklets.cameras]
-        first, second, seconds = _simultaneous(np.zeros(len(errors), int), tracklets.start - errors, tracklets.end - errors)
+        first, second, seconds = _simultaneous(
+            np.zeros(len(errors), int), tracklets.start - errors, tracklets.end - errors
+        )
         kept = self.exclusive[tracklets.cameras[first], tracklets.cameras[second]]
         durations = np.fmax(tracklets.seconds, tracklets.end - tracklets.start)
         return Conflicts(pair_table(len(errors), first[kept], second[kept], seconds[kept]), durations)

@@ -7,10 +7,10 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from crosscam.association.pairwise import Conflicts, Ties, against_rivals
 from crosscam.association.footprints import TICK, Footprints
 from crosscam.association.groups import pair_table
 from crosscam.association.overlaps import INLIER_ERROR, Overlap, find_overlap
+from crosscam.association.pairwise import Conflicts, Ties, against_rivals
 from crosscam.core.arrays import Bools, Floats, Ints
 from crosscam.core.tracklets import Tracklets
 

@@ -59,7 +59,9 @@ class StatedLayout:
         scores = np.zeros(len(one))
         for pairs, first, second in self._breaches(groups, smaller, one + other - smaller):
             once = np.unique(pairs * len(self.cameras) + first) // len(self.cameras)
-            np.subtract.at(scores, once, _COST_AT_TOLERANCE / (_TOLERATED + _TOLERATED_SHARE * groups.sizes[smaller[once]]))
+            np.subtract.at(
+                scores, once, _COST_AT_TOLERANCE / (_TOLERATED + _TOLERATED_SHARE * groups.sizes[smaller[once]])
+            )
             scores[pairs[self.trusted[first] * self.trusted[second] > 0]] = -np.inf
         return scores
 

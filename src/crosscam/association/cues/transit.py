@@ -43,7 +43,9 @@ class Transit:
     def score(self, groups: Groups, one: Ints, other: Ints) -> Floats:
         # Pairs that share a sighting tell much the same, so their sum is damped.
         sizes = groups.total(self.shares).clip(1)
-        return np.asarray(groups.between(self.log_ratios, one, other) / (sizes[one] * sizes[other]) ** FITTED.transit_damping)
+        return np.asarray(
+            groups.between(self.log_ratios, one, other) / (sizes[one] * sizes[other]) ** FITTED.transit_damping
+        )
 
 
 def _time_evidence(sightings: Sightings, first: Ints, second: Ints, log_odds: Floats) -> Floats:

@@ -105,7 +105,9 @@ class Person:
 def draw_chair(pen: ImageDraw.ImageDraw, box: Box) -> None:
     left, top, width, height = box
     for part in ((0.1, 0, 0.9, 0.45), (0, 0.5, 1, 0.62), (0.05, 0.62, 0.2, 1), (0.8, 0.62, 0.95, 1)):
-        pen.rectangle([(left + width * each, top + height * each)[at % 2] for at, each in enumerate(part)], (60, 40, 30))
+        pen.rectangle(
+            [(left + width * each, top + height * each)[at % 2] for at, each in enumerate(part)], (60, 40, 30)
+        )
 
 
 def film(camera: Camera, scene: Image.Image) -> Image.Image:
@@ -126,5 +128,3 @@ def draw_backdrop(camera: Camera, rng: np.random.Generator) -> Image.Image:
     for left, top, colour in rng.integers((WIDTH, HEIGHT, len(_CLOTHES)), size=(90, 3)).tolist():
         pen.ellipse((left - 22, top - 22, left + 22, top + 22), _CLOTHES[colour])
     return scene
-
-

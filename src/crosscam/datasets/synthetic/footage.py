@@ -60,7 +60,9 @@ def draw_footage(folder: Path, people: int, seed: int = 0) -> dict[tuple[str, in
     for camera in CAMERAS:
         walks = [
             _Walk(person, start + camera.delay + rng.uniform(0, 3), rng.uniform(4, 6), (near, far), haste)
-            for (person, start), (near, far, haste) in zip(arrivals, rng.uniform((0, 0, -0.1), (1, 1, 0.1), (len(arrivals), 3)), strict=True)
+            for (person, start), (near, far, haste) in zip(
+                arrivals, rng.uniform((0, 0, -0.1), (1, 1, 0.1), (len(arrivals), 3)), strict=True
+            )
             if camera is CAMERAS[0] or rng.random() < _PASSING
         ]
         for view in (camera, OPPOSITE) if camera is CAMERAS[0] else (camera,):

@@ -1,0 +1,54 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from crosscam.association.fitting import fit_cues
+from crosscam.association.groups import Groups
+from crosscam.association.request import DAY, Request, Trained
+from crosscam.core.arrays import sum_by, unit
+from crosscam.methods.history import HistoryRecorder
+
+
+@pytest.fixture(scope="module")
+def site(tabled):
+    return tabled(people=750, cameras=2, staying=0.8, noise=0.85)
+
+
+def learn_by_heart(site, rounds=8):
+    """A learner whose noise fades, and which draws each round's groups together, right or wrong."""
+    recorder, tracks = HistoryRecorder(len(site.people)), site.crops.tracks
+    noise = unit(np.random.default_rng(1).normal(size=site.vectors.shape)).astype(np.float32)
+    for number in range(rounds):
+        seen = replace(site, vectors=unit(site.vectors + 0.6 * (1 - number / rounds) * noise))
+        fit = fit_cues(site.tracklets, seen.looks, Request(use_time=site.tracklets.dated.any()))
+        groups = fit.cluster(fit.start, least=-3)[0]
+        recorder.note(fit, groups)
+        centres = unit(sum_by(groups.labels[tracks], site.vectors, len(groups)))
+        site = replace(site, vectors=unit(site.vectors + 0.06 * centres[groups.labels[tracks]]))
+    return site, recorder.history(draws=100)
+
+
+def test_links_learned_by_heart_are_doubted(site):
+    site, history = learn_by_heart(site)
+    naive, wary, credited = (
+        site.link(use_time=False, trained=each and Trained(np.ones(len(site.people), bool), each.about))
+        for each in (None, history, replace(history, credit=1))
+    )
+    assert site.scores(naive)[0] < 0.87
+    assert site.scores(wary)[0] > 0.92
+    assert site.scores(wary)[1] > 0.3
+    np.testing.assert_array_equal(credited.groups, naive.groups)
+
+
+def test_there_is_no_history_where_no_link_was_taught(site):
+    recorder = HistoryRecorder(len(site.people))
+    recorder.note(fit_cues(site.tracklets, site.looks, Request()), Groups(np.arange(len(site.people))))
+    assert recorder.history(draws=100) is None
+
+
+def test_it_speaks_only_of_pairs_that_training_compared(site):
+    dates = 1.8e9 + 3 * DAY * (site.crops.tracks == 3)
+    _, history = learn_by_heart(site.changed(time=dates, clock=["local"] * len(dates)), rounds=1)
+    log_odds, _ = history.about(*np.array([(0, 1), (1, 0), (2, 3), (0, -1), (0, 0)]).T)
+    assert np.isfinite(log_odds).tolist() == [True, True, False, False, False]
