@@ -19,7 +19,7 @@ from crosscam.video.discovery import find_clips
 def decode(footage, threads):
     for clip in find_clips(footage)[0]:
         with av.open(str(clip.frames)) as video:
-            video.streams.video[0].thread_type = threads
+            video.streams.video[0].codec_context.thread_type = threads
             for _ in video.decode(video=0):
                 pass
 

@@ -32,7 +32,7 @@ def main(table, folder, settings):
     show_calibration(result, read_crops(data))
     with tempfile.TemporaryDirectory() as scratch:
         bare = shutil.copytree(index, Path(scratch) / "index", ignore=shutil.ignore_patterns(EVIDENCE))
-        show("without the evidence", crosscam.link(bare, time=time))
+        show("without the history", crosscam.link(bare, time=time))
 
 
 if __name__ == "__main__":

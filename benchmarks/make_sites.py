@@ -80,9 +80,8 @@ def corners_of(rows):
 def tint(source, target, gains, gamma):
     levels = (255 * np.outer((np.arange(256) / 255) ** gamma, gains)).clip(0, 255).astype(np.uint8)
     with av.open(source) as original, av.open(target, "w") as video:
-        stream = video.add_stream("mpeg4", rate=RATE)
-        stream.width, stream.height = original.streams.video[0].width, original.streams.video[0].height
-        stream.bit_rate = 2_000_000
+        size = original.streams.video[0].codec_context
+        stream = video.add_stream("mpeg4", rate=RATE, width=size.width, height=size.height, bit_rate=2_000_000)
         for frame in original.decode(video=0):
             pixels = levels[frame.to_ndarray(format="rgb24"), np.arange(3)]
             video.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))

@@ -96,7 +96,8 @@ def judge(case):
     right, linked, true = count_pairs(groups, people), count_pairs(groups), count_pairs(people)
     precision, recall, count, crowd = right / max(linked, 1), right / max(true, 1), found.head_count, len(set(people))
     estimates = f"{found.precision or 0:.3f} / {found.found_pairs / max(found.found_pairs + found.missed_pairs, 1):.3f}"
-    line = f"{count.people:4} ({count.low}-{count.high}) for {crowd}\t{precision:.3f} / {recall:.3f} of {linked}, estimated {estimates}"
+    line = f"{count.people:4} ({count.low}-{count.high}) for {crowd}"
+    line += f"\t{precision:.3f} / {recall:.3f} of {linked}, estimated {estimates}"
     if not len(case.tracklets.paths):
         broken = max(0, (linked - right - 1) / max(linked, 20) - (1 - PRECISION))
         return (recall if true else 1) - 5 * broken, f"{'':5}{line}"

@@ -1,6 +1,6 @@
 """Time and memory at sizes that no public data set has. The vectors are synthetic, so nothing here is accuracy.
 
-usage: python benchmarks/scale.py index MODEL FOLDER TRACKS CROPS_PER_TRACK DAYS    writes an INDEX of 20 cameras
+usage: python benchmarks/scale.py index MODEL FOLDER TRACKS CROPS_PER_TRACK DAYS    20 cameras, with boxes
        python benchmarks/scale.py link FOLDER
        python benchmarks/scale.py report FOLDER                                      also times it in Chromium
        python benchmarks/scale.py search FOLDER PICTURE
@@ -22,12 +22,14 @@ from PIL import Image
 
 import crosscam
 from crosscam.core.arrays import unit
-from crosscam.core.crops import Crops, Embeddings
+from crosscam.core.crops import BOX, Crops, Embeddings
 from crosscam.core.files import changing
+from crosscam.core.looks import COLOUR_BINS
 from crosscam.core.pictures import to_jpeg
 from crosscam.gallery import store
 
 CAMERAS, TRACKS_PER_PERSON, PART_CROPS = 20, 4, 20_000
+RATE, BOXES_PER_CROP, CROPS_PER_TRACKLET, CLIP_SECONDS = 8, 3, 4, 3600
 
 
 @contextmanager
@@ -42,6 +44,37 @@ def sightings(looks, width, rng):
     """Vectors whose neighbours thin out as real ones' do, since they vary in a few dozen directions only."""
     basis = np.random.default_rng(0).standard_normal((looks.shape[1], width), np.float32)
     return unit((looks + 0.6 * rng.standard_normal(looks.shape, np.float32)) @ basis)
+
+
+def walks(times, crops_per_track, rng):
+    """The columns that `ingest` gives to the crops of tracks that begin at `times`, and walk in straight lines."""
+    starts, steps = times // CLIP_SECONDS * CLIP_SECONDS, np.arange(crops_per_track * BOXES_PER_CROP)
+    first = ((times - starts) * RATE).astype(int)[:, None] + 1
+    frames, origins, speeds = (
+        first + steps,
+        *rng.uniform([[[[200]]], [[[-8]]]], [[[[800]]], [[[8]]]], (2, 2, len(times), 1)),
+    )
+    left, top = origins + speeds * steps + rng.normal(0, 1.5, (2, *frames.shape))
+    fields = (frames, frames, (frames - 1) / RATE, left, top, np.full(frames.shape, 60), np.full(frames.shape, 160))
+    boxes = pa.StructArray.from_arrays(
+        [pa.array(each.ravel(), field.type) for each, field in zip(fields, BOX, strict=True)], fields=BOX
+    )
+    own, cuts = frames[:, ::BOXES_PER_CROP], steps[::BOXES_PER_CROP] // (BOXES_PER_CROP * CROPS_PER_TRACKLET)
+    columns = {
+        "frame": own,
+        "time": starts[:, None] + (own - 1) / RATE,
+        "first_frame": first,
+        "last_frame": frames[:, -1:],
+    }
+    columns |= {"tracklet_frame": first + cuts * BOXES_PER_CROP * CROPS_PER_TRACKLET, "clip_start": starts[:, None]}
+    columns |= {
+        "clip": starts.astype(int).astype(str)[:, None],
+        "clock": "local",
+        "clip_width": 1280,
+        "clip_height": 1024,
+    }
+    columns = {name: np.broadcast_to(values, own.shape).ravel() for name, values in columns.items()}
+    return columns | {"track_boxes": pa.ListArray.from_arrays(np.arange(own.size + 1) * BOXES_PER_CROP, boxes)}
 
 
 def index(model, folder, tracks, crops_per_track, days):
@@ -64,9 +97,14 @@ def index(model, folder, tracks, crops_per_track, days):
         for own in np.array_split(np.arange(len(people)), len(people) * int(crops_per_track) // PART_CROPS + 1):
             rows = own.repeat(int(crops_per_track))
             labels = {"path": rows.astype(str), "camera": cameras[rows], "track": rows.astype(str)}
-            crops = Crops.from_columns(**labels, time=times[rows] + rng.random(len(rows)), clock=["local"] * len(rows))
-            held.add_crops(change, Embeddings(crops, sightings(looks[people[rows]], loaded.encoder.width, rng)))
+            crops = Crops.from_columns(**labels, **walks(times[own], int(crops_per_track), rng))
+            seen = (looks[people[own]] + 0.5 * rng.standard_normal((len(own), 64), np.float32)).repeat(
+                int(crops_per_track), 0
+            )
+            colours = (60 + 400 * sightings(seen, COLOUR_BINS, rng)).clip(0, 255).astype(np.uint8)
+            held.add_crops(change, Embeddings(crops, sightings(seen, loaded.encoder.width, rng)), colours)
             pictures = {"camera": cameras[own], "track": own.astype(str), "jpeg": [thumbnail] * len(own)}
+            pictures["frame"] = crops.table["frame"].take(np.arange(len(own)) * int(crops_per_track))
             held.add_part(change, store.THUMBNAILS, pa.table(pictures, store.THUMBNAIL_COLUMNS))
         held.save(change)
 
@@ -74,7 +112,7 @@ def index(model, folder, tracks, crops_per_track, days):
 def link(folder):
     with timed("link"):
         result = crosscam.link(folder)
-    print(f"{result.tracks} tracks, {result.identities} identities")
+    print(f"{result.tracks} tracks, {result.identities} identities, for {result.tracks // TRACKS_PER_PERSON} people")
 
 
 def report(folder):

@@ -145,8 +145,7 @@ def write_video():
     def write(path, frames=40, milliseconds=None, rotation=0):
         path.parent.mkdir(parents=True, exist_ok=True)
         with av.open(str(path), "w") as video:
-            stream = video.add_stream("png", rate=1000 if milliseconds else 10)
-            stream.width, stream.height, stream.pix_fmt = 160, 120, "rgb24"
+            stream = video.add_stream("png", rate=1000 if milliseconds else 10, width=160, height=120, pix_fmt="rgb24")
             if rotation:
                 stream.set_display_rotation(rotation)
             for number in range(frames):

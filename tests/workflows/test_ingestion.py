@@ -134,6 +134,14 @@ def test_rotation_metadata_is_applied(tmp_path, write_video):
     assert [green[0], green[-1]] == pytest.approx([69, 6], abs=3)  # Turned anticlockwise, the last column is on top.
 
 
+def test_a_title_that_is_not_utf8_is_no_obstacle(tmp_path, write_video):
+    video = write_video(tmp_path / "footage" / "door.mov")
+    video.write_bytes(video.read_bytes().replace(b"VideoHandler", b"T\xfcreHandler "))
+    video.with_suffix(".txt").write_text(mot())
+    assert b"\xfcreHandler" in video.read_bytes()
+    assert len(ingest(video.parent))
+
+
 def test_poor_boxes_are_passed_over_and_counted(clips):
     in_front = mot(track=8, frames=range(5, 20), top=30)
     (clips / "door.txt").write_text(mot() + in_front + "1,9,5,5,4,9\n36,7,150,20,24,64\n")

@@ -149,7 +149,8 @@ class _Prior:
             (0, 1.7 - few),
             (np.log(usual_odds / 3 + few / (1 - few)), 0.8 + 2.2 / (1 + 30 * few)),
         ]
-        return cls(*np.array(rows).T, usual_odds)
+        medians, deviations = np.array(rows).T
+        return cls(medians, deviations, usual_odds)
 
 
 def _lower_spread(counts: Floats) -> float:

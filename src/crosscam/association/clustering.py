@@ -7,7 +7,7 @@ import numpy as np
 
 from crosscam.association.constants import FITTED
 from crosscam.association.groups import Groups
-from crosscam.core.arrays import Floats, Ints, best_by
+from crosscam.core.arrays import Bools, Floats, Ints, best_by
 
 #: A pair with lower log-odds is not scored again, unless another pair of the same groups brings it back.
 _HOPELESS = -8.0
@@ -33,6 +33,9 @@ class Pairs(NamedTuple):
         nothing = cls(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
         return cls(*map(np.concatenate, zip(nothing, *parts, strict=True)))
 
+    def take(self, rows: Ints | Bools) -> "Pairs":
+        return Pairs(self.first[rows], self.second[rows], self.log_odds[rows])
+
 
 def weigh(cues: Sequence[Cue], groups: Groups, one: Ints, other: Ints) -> Floats:
     """The log-odds that each `one` and `other` group are the same person. The prior is one of the cues."""
@@ -51,11 +54,12 @@ def agglomerate(
     """Merge groups that are each other's likeliest, again and again, while their log-odds reach `least`.
 
     Only groups that a pair of tracklets in `first` and `second` connects are compared. With the tracklets' `sizes`, in
-    sightings, the odds allow for each group's other choices, at `choice_weight`. Returns the final groups, the merges in the order in which
-    they were made, and the pairs that were left.
+    sightings, the odds allow for each group's other choices, at `choice_weight`. Returns the final groups, the merges
+    in the order in which they were made, and the pairs that were left.
     """
     one, other = groups.distinct_pairs(first, second)
-    log_odds, merges = weigh(cues, groups, one, other), []
+    log_odds = weigh(cues, groups, one, other)
+    merges: list[Pairs] = []
     while True:
         judged = log_odds if sizes is None else _among_choices(groups.total(sizes), one, other, log_odds, choice_weight)
         judged, leaders = judged.copy(), groups.leaders
@@ -124,4 +128,4 @@ def _mutually_best(one: Ints, other: Ints, ranked: Ints, count: int) -> Ints:
     places, best = np.arange(len(ranked)), np.full(count, len(ranked))
     np.minimum.at(best, one[ranked], places)
     np.minimum.at(best, other[ranked], places)
-    return ranked[(best[one[ranked]] == places) & (best[other[ranked]] == places)]
+    return np.asarray(ranked[(best[one[ranked]] == places) & (best[other[ranked]] == places)])

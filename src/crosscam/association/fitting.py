@@ -55,7 +55,8 @@ class Fit:
     ) -> tuple[Groups, Pairs, Pairs]:
         """By all cues, with any `changed`."""
         cues = list((self.cues | changed).values())
-        return agglomerate(groups, cues, *candidates, least, self.appearance.views, self.prior.choice_weight)
+        first, second = candidates
+        return agglomerate(groups, cues, first, second, least, self.appearance.views, self.prior.choice_weight)
 
     def cluster(self, groups: Groups, least: float, **changed: Cue) -> tuple[Groups, Pairs, Pairs]:
         """The same, among all candidates."""
@@ -121,10 +122,10 @@ def _fit_once(tracklets: Tracklets, views: Views, request: Request, people: Grou
     log_odds = by_looks + prior.revisit * (sightings.cameras[first] == sightings.cameras[second])
     # Of someone who was seen that often, a network has learned the person, and not one pair by heart.
     rare = ~_established(people or groups)[groups.leaders]
-    doubted = Pairs(*(each[rare[first] & rare[second]] for each in (first, second, by_looks)))
+    doubted = Pairs(first, second, by_looks).take(rare[first] & rare[second])
     appearance = appearance.held_to_history(sightings, *doubted, request.trained)
     network = CameraNetwork.fit(
-        tracklets, sightings, pooled, Pairs(first, second, log_odds), people, last and last.network
+        tracklets, sightings, pooled, Pairs(first, second, log_odds), people, last.network if last else None
     )
 
     cues |= {"prior": prior, "appearance": appearance, "motion": replace(motion, prior=prior.log_odds + prior.revisit)}
@@ -170,6 +171,6 @@ def _known_non_matches(
         places, tracklets = np.hstack([(people.membership[asked] @ cue.seconds).nonzero() for cue in conflicts])
         one, other = people.distinct_pairs(people.leaders[asked[places]], tracklets)
         sure = weigh(conflicts, people, one, other) < _KNOWN_APART
-        return seen[rows] + pair_table(len(people), one[sure], other[sure])[owners[rows]][:, owners]
+        return sparse.csr_array(seen[rows] + pair_table(len(people), one[sure], other[sure])[owners[rows]][:, owners])
 
     return known

@@ -33,7 +33,7 @@ class Footprints:
         return Footprints(*(getattr(self, each.name)[rows] for each in fields(self)))
 
     def at_once(self, other: "Footprints", shift: int) -> tuple[Ints, Ints]:
-        """Every pair of footprints, one from each, that are simultaneous if the other's clock is `shift` ticks ahead."""
+        """Every pair, one from each, that is simultaneous if the other's clock is `shift` ticks ahead."""
         return expand_ranges(*(np.searchsorted(other.ticks, self.ticks + shift + by) for by in (0, 1)))
 
 
@@ -51,7 +51,7 @@ def find_footprints(tracklets: Tracklets) -> list[Footprints]:
     moments = origins[owners] + ticks * TICK - tracklets.start[owners]
 
     def at_ticks(values: Floats) -> Floats:
-        return np.interp(moments, line, values) if len(line) else moments
+        return np.asarray(np.interp(moments, line, values) if len(line) else moments)
 
     width, height = tracklets.frame_sizes[owners].T
     across, down = (paths.boxes[:, 0] + paths.boxes[:, 2]) / 2, paths.boxes[:, 3]

@@ -41,7 +41,7 @@ class Groups:
         return np.bincount(self.labels, values, len(self)).astype(float)
 
     def between(self, table: sparse.csr_array, one: Ints, other: Ints) -> Floats:
-        """For each `one` and `other` group, the sum of the symmetric (tracklets, tracklets) `table` over their pairs."""
+        """For each `one` and `other` group, the sum of a symmetric (tracklets, tracklets) `table` over their pairs."""
         if not (table.nnz and len(one)):
             return np.zeros(len(one))
         asked, rows = np.unique(one, return_inverse=True)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from crosscam.association.census import Census, take_census
-from crosscam.association.clustering import Pairs
+from crosscam.association.clustering import Cue, Pairs
 from crosscam.association.constants import FITTED
 from crosscam.association.cues.layout import StatedLayout
 from crosscam.association.fitting import Fit, fit_cues
@@ -49,7 +49,7 @@ def associate(tracklets: Tracklets, looks: Looks, precision: float, request: Req
     fit = fit_cues(tracklets, looks, request)
     groups, merges, left = fit.cluster(fit.start, least=0)
     tree = MergeTree(len(tracklets))
-    tree.add(Pairs(*request.same.T, np.full(len(request.same), np.inf)), optional=False)
+    tree.add(Pairs(request.same[:, 0], request.same[:, 1], np.full(len(request.same), np.inf)), optional=False)
     tree.add(fit.joined, optional=False)
     tree.add(merges)
     answered = components(len(tracklets), *request.same.T)
@@ -59,7 +59,7 @@ def associate(tracklets: Tracklets, looks: Looks, precision: float, request: Req
     # Conflicts were tolerated, lest one impure tracklet keep a person in pieces. Now such tracklets go elsewhere.
     if (evicted := _intruders(tracklets, fit, groups, protected)).any():
         groups = Groups.of(np.where(evicted, len(groups) + np.arange(len(tracklets)), groups.labels))
-        strict = {"frames": CannotLinks(pair_table(len(tracklets), *tracklets.seen_apart.T))}
+        strict: dict[str, Cue] = {"frames": CannotLinks(pair_table(len(tracklets), *tracklets.seen_apart.T))}
         strict |= {name: cue.strict() for name, cue in fit.cues.items() if isinstance(cue, StatedLayout)}
         groups, merges, left = fit.cluster(groups, least=0, **{f"strict {name}": cue for name, cue in strict.items()})
         tree.detach(evicted)
@@ -94,7 +94,7 @@ def _reconsider(fit: Fit, groups: Groups, left: Pairs, tree: MergeTree, protecte
         candidates = np.hstack([[left.first, left.second], fit.candidates[:, taken[fit.candidates].any(axis=0)]])
         groups, merges, left = fit.agglomerate(groups, candidates, least=0)
         tree.detach(taken)
-        tree.add(Pairs(*(each[taken[fit.joined.first]] for each in fit.joined)), optional=False)
+        tree.add(fit.joined.take(taken[fit.joined.first]), optional=False)
         tree.add(merges)
     return groups, left
 
@@ -116,7 +116,7 @@ def _intruders(tracklets: Tracklets, fit: Fit, groups: Groups, protected: Bools)
 
 
 def _parts(tracklets: Tracklets, groups: Ints) -> Ints:
-    return np.cumsum((np.diff(tracklets.tracks, prepend=-1) != 0) | (np.diff(groups, prepend=-1) != 0)) - 1
+    return np.asarray(np.cumsum((np.diff(tracklets.tracks, prepend=-1) != 0) | (np.diff(groups, prepend=-1) != 0)) - 1)
 
 
 def _summed_up(

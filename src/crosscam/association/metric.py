@@ -32,7 +32,7 @@ class Views:
 
     @classmethod
     def of(cls, looks: Looks, tracklets: Tracklets, trained_here: bool = False) -> "Views":
-        """A network that was `trained_here` finds close matches because it was told to, so colour keeps its full share."""
+        """A network `trained_here` finds close matches because it was told to, so colour keeps its full share."""
         both = [_reduced(*each, tracklets) for each in zip((looks.network, looks.colours), _COMPONENTS, strict=True)]
         means, samples = map(np.hstack, zip(*both, strict=True))
         share = FITTED.colour_share if trained_here else _colour_share(both[0][0], tracklets)
@@ -94,8 +94,8 @@ def _colour_share(network: Floats, tracklets: Tracklets) -> float:
 
 
 def _reduced(descriptors: Descriptors, width: int, tracklets: Tracklets) -> tuple[Floats, Floats]:
-    """Tracklets' and samples' coordinates about their camera's mean. A descriptor of zeros is missing, and stays zero."""
-    known, cameras, count = descriptors.means.any(axis=1), tracklets.cameras, len(tracklets.camera_names)
+    """Tracklets' and samples' coordinates about their camera's mean. A row of zeros is missing, and stays zero."""
+    known, cameras, count = np.asarray(descriptors.means.any(axis=1)), tracklets.cameras, len(tracklets.camera_names)
     weights = tracklets.weights * known
     sums, totals = sum_by(cameras, descriptors.means, count, weights), np.bincount(cameras, weights, count)[:, None]
     overall = sums.sum(axis=0) / max(totals.sum(), 1e-9)

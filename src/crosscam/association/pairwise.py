@@ -28,7 +28,7 @@ class Ties:
 
     def score(self, groups: Groups, one: Ints, other: Ints) -> Floats:
         strength = groups.between(self.strengths, one, other)
-        return strength + np.log(np.exp(-strength) - np.expm1(-strength) * np.exp(-self.prior))
+        return np.asarray(strength + np.log(np.exp(-strength) - np.expm1(-strength) * np.exp(-self.prior)))
 
 
 @dataclass(frozen=True)

@@ -109,7 +109,7 @@ class MergeTree:
             kept[order] &= affordable | (counted[order] < 1e-3)
 
         merges = Pairs(first, second, log_odds[nodes])
-        made, refused = (Pairs(*(each[rows] for each in merges)) for rows in (kept, ~kept))
+        made, refused = merges.take(kept), merges.take(~kept)
         groups = components(len(sizes), made.first, made.second)
         return Cut(groups, _confidence(made, sizes), made, refused, children[:, nodes[kept]], children, self._leaves)
 

@@ -102,4 +102,4 @@ def group_pairs(groups: Ints) -> Ints:
     """(pairs, 2): every two positions that hold the same group, the lower first."""
     order = np.argsort(groups, kind="stable")
     pairs = expand_ranges(np.arange(1, len(order) + 1), np.searchsorted(groups[order], groups[order], side="right"))
-    return order[np.column_stack(pairs)]
+    return np.asarray(order[np.column_stack(pairs)])

@@ -26,7 +26,8 @@ class CameraPair:
             return f"{self.camera} and {self.other_camera} are stated to overlap, but the footage did not show where."
         side = "ahead" if self.clock_offset > 0 else "behind"
         clocks = f"{self.other_camera}'s clock is {abs(self.clock_offset):g} s {side}"
-        return f"{self.camera} and {self.other_camera} overlap, and {clocks if self.clock_offset else 'their clocks agree'}."
+        clocks = clocks if self.clock_offset else "their clocks agree"
+        return f"{self.camera} and {self.other_camera} overlap, and {clocks}."
 
 
 @dataclass(frozen=True)

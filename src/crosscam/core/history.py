@@ -16,7 +16,7 @@ LEAST_LOG_ODDS = -6.0
 
 @dataclass(frozen=True)
 class History:
-    #: (tracks, tracks), with the lower number first: the likeliest pairs' log-odds above the least, as if across cameras.
+    #: (tracks, tracks), the lower number first: the likeliest pairs' log-odds above the least, as if across cameras.
     excess: sparse.csr_array
     #: Tracks whose dates differ by more than `window` were never compared. One without a date was compared with all.
     dates: Floats

@@ -82,14 +82,14 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
         self.register_buffer("cameras", torch.from_numpy(crops.pieces.cameras), persistent=False)
         self.register_buffer("tracklets", torch.from_numpy(crops.tracklets), persistent=False)
         self.recorder = HistoryRecorder(len(crops.sightings))
-        self.register_load_state_dict_pre_hook(upgrade_checkpoint)
+        self.register_load_state_dict_pre_hook(upgrade_checkpoint)  # type: ignore[no-untyped-call]
         self.laps: Laps | None = None
         self._draws = 0.0
 
     def camera_stream(self) -> Stream:
         """Tracklets take the place of tracks, which may pass from one person to another."""
         crops, own = self.crops, np.unique(self.crops.cameras[self.crops.sets == 0])
-        drawn = crops.pieces.weights >= min(_LEAST_WEIGHT, np.median(crops.pieces.weights))
+        drawn = crops.pieces.weights >= min(_LEAST_WEIGHT, float(np.median(crops.pieces.weights)))
         drawn |= np.bincount(crops.pieces.cameras, drawn)[crops.pieces.cameras] < 2
         return self.stream(CameraSampler(crops.tracklets, crops.pieces.cameras, self.recipe.sampler, own, drawn))
 

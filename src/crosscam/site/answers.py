@@ -76,7 +76,9 @@ def constraints(answers: pa.Table, issued: pa.Table, crops: Crops, tracklets: Tr
     keys = [key for end in ENDS for key in track_keys(answers, end)]
     owners, rows = locate(spans_of_labels(keys, issued, crops, tracklets.paths), crops)
     named = [np.unique(crops.tracklets[rows[own]]).tolist() for own in members(owners, len(keys))]
-    held, same, different = [], [], []
+    held = []
+    same: list[tuple[int, int]] = []
+    different: list[tuple[int, int]] = []
     for one, other, verdict in zip(named, named[len(answers) :], answers["same"].to_pylist(), strict=False):
         held.append(bool(one and other))
         if held[-1] and verdict:

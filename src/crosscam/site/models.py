@@ -27,7 +27,7 @@ def note_request(site: SiteFolder, minutes: float | None, recipe: str, model: Pa
 
 
 def borrow(site: SiteFolder, model: Path | None, retrain: bool) -> None:
-    """Make `model` the site's if it has none. To retrain, keep it, or the one borrowed before, as the starting point."""
+    """Make `model` the site's if it has none. Retraining starts from it, or from the one borrowed before."""
     if model and not site.model.exists():
         _copy(model, site.model)
     if retrain and model:

@@ -23,8 +23,8 @@ def pair_files(tracks: Path, truth: Path, clips: list[tuple[str, str]]) -> dict[
         name = path.relative_to(truth).with_suffix("").as_posix().removesuffix("/gt/gt")
         if name not in homes or homes[name] in paired.values():
             raise InputError(
-                f"{path} is the truth of no clip of the site, or of one that has another. Keep one file for a clip, named "
-                f"<camera>.txt or <camera>/<clip>.txt, such as {'/'.join(clips[0])}.txt."
+                f"{path} is the truth of no clip of the site, or of one that has another. Keep one file for a clip, "
+                f"named <camera>.txt or <camera>/<clip>.txt, such as {'/'.join(clips[0])}.txt."
             )
         paired[path] = homes[name]
     if not paired:

@@ -51,9 +51,7 @@ def open_reel(clip: Clip, frame_rate: float | None) -> Iterator[Reel]:
         return
     try:
         # A playlist dressed as a video must not make FFmpeg reach for the network.
-        with av.open(
-            f"file:{clip.frames}", options={"protocol_whitelist": "file"}, metadata_errors="ignore"
-        ) as container:
+        with av.open(f"file:{clip.frames}", options={"protocol_whitelist": "file"}) as container:
             yield _video_reel(container, clip.frames)
     except av.FFmpegError as error:
         raise InputError(f"Cannot decode {clip.frames} ({error.strerror}). Replace it, or move it away.") from None
@@ -62,7 +60,7 @@ def open_reel(clip: Clip, frame_rate: float | None) -> Iterator[Reel]:
 def _video_reel(container: InputContainer, path: Path) -> Reel:
     streams = container.streams.video
     if streams:
-        streams[0].thread_type = "AUTO"
+        streams[0].codec_context.thread_type = "AUTO"
     decoded = container.decode(streams[0]) if streams else iter(())
     if (first := next(decoded, None)) is None:
         raise InputError(f"{path} holds no video frame. Replace it, or move it away.")
@@ -76,7 +74,7 @@ def _video_reel(container: InputContainer, path: Path) -> Reel:
     def frames() -> Iterator[Frame]:
         seconds = 0.0
         for number, frame in enumerate(chain([first], decoded), 1):
-            seconds = (number - 1) / rate if frame.pts is None or first.pts is None else frame.time - first.time
+            seconds = (number - 1) / rate if frame.time is None or first.time is None else frame.time - first.time
             yield Frame(number, seconds, partial(pixels, frame))
         if stream.duration and stream.time_base:
             promised = float(stream.duration * stream.time_base)

@@ -78,7 +78,8 @@ def choose(boxes: Boxes, width: int, height: int, frame_rate: float) -> list[Cho
             for piece in _with_a_crop(rows, tracklets, quality)
             for row, own in _best(piece, quality, boxes.frames, frame_rate)
         ]
-        chosen.append(ChosenTrack(int(boxes.ids[rows[0]]), visit, *boxes.frames[rows[[0, -1]]].tolist(), crops))
+        first, last = boxes.frames[rows[[0, -1]]].tolist()
+        chosen.append(ChosenTrack(int(boxes.ids[rows[0]]), visit, first, last, crops))
     return chosen
 
 

@@ -93,7 +93,8 @@ def run(
         kept = crops.take(~covered(forgotten, crops))
 
         models.borrow(site, borrowed, retrain)
-        training, notes = None, []
+        training = None
+        notes: list[str] = []
         if retrain or not site.model.exists():
             training, notes = _train(kept, site, minutes, recipe, settings.time, chosen)
         indexing = index_crops(site.model, crops, site.index, chosen, _unsettled(held, kept), change_model=True)
@@ -135,7 +136,8 @@ def _train(
         chosen = chosen.with_column("content", [content_digest(path) for path in chosen.paths])
     witnesses, held_out = choose_witnesses(chosen, ~Histories.of(read_history(site.model), chosen).trained)
     training = _fit(chosen.take(~(held_out & witnesses[chosen.tracks])), site, minutes, name, use_time, device)
-    check = compare(*(load_model(each, device).encoder for each in (site.model, site.next_model)), chosen, witnesses)
+    old, new = (load_model(each, device).encoder for each in (site.model, site.next_model))
+    check = compare(old, new, chosen, witnesses)
     if check is None:
         return _adopted(site, training), []
     scores = f"tells this site's people apart {check.new:.1%} of the time, and the old one {check.old:.1%}"

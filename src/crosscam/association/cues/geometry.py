@@ -51,7 +51,7 @@ class Geometry:
         self, tracklets: Tracklets, footprints: list[Footprints], apart: sparse.csr_array
     ) -> tuple[Ties, Conflicts]:
         count = len(tracklets)
-        strengths = seconds = sparse.csr_array((count, count), dtype=np.float32)
+        strengths = seconds = pair_table(count, np.empty(0, int), np.empty(0, int))
         for (one, other), overlap in self.overlaps.items():
             first, second, weights, far = _compare(overlap, footprints[one], footprints[other], count)
             odds = np.minimum(against_rivals(first, second, weights, apart), _MOST_ODDS)
@@ -89,4 +89,4 @@ def _believable(footprints: Footprints, inliers: Bools) -> tuple[Bools, Bools]:
     usual = places @ np.linalg.lstsq(places[inliers], footprints.heights[inliers])[0]
     whole = footprints.clear & (np.abs(footprints.heights - usual) < 0.2 * usual)
     known = np.unique((footprints.feet[inliers] * 100).round(), axis=0) / 100
-    return whole, KDTree(known).query(footprints.feet, distance_upper_bound=_REACH)[0] < _REACH
+    return whole, np.asarray(KDTree(known).query(footprints.feet, distance_upper_bound=_REACH)[0] < _REACH)

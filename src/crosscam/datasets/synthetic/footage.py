@@ -56,7 +56,7 @@ def draw_footage(folder: Path, people: int, seed: int = 0) -> dict[tuple[str, in
     crowd = [Person.at_random(rng) for _ in range(people)]
     arrivals = list(enumerate(np.cumsum(rng.uniform(0.5, 1.5, people)) * _ARRIVAL_SECONDS))
     arrivals += [(person, start + rng.uniform(50, 60)) for person, start in arrivals[: round(_RETURNING * people)]]
-    truth = {}
+    truth: dict[tuple[str, int, int], int] = {}
     for camera in CAMERAS:
         walks = [
             _Walk(person, start + camera.delay + rng.uniform(0, 3), rng.uniform(4, 6), (near, far), haste)
@@ -88,8 +88,7 @@ def _write_clip(
     if furnished := camera is CAMERAS[1]:
         draw_chair(ImageDraw.Draw(backdrop), _CHAIR)
     with av.open(str(path), "w") as video, path.with_suffix(".txt").open("w", encoding="utf-8") as tracks:
-        stream = video.add_stream("mpeg4", rate=_RATE)
-        stream.width, stream.height, stream.bit_rate = WIDTH, HEIGHT, 400_000
+        stream = video.add_stream("mpeg4", rate=_RATE, width=WIDTH, height=HEIGHT, bit_rate=400_000)
         for frame in range(int(max((walk.start + walk.seconds for walk in walks), default=1) * _RATE)):
             scene, boxes = backdrop.copy(), {}
             for number, walk in enumerate(walks):
