@@ -41,9 +41,10 @@ def test_the_python_example_runs(table, tiny, tmp_path, monkeypatch, capsys):
 
 
 def test_the_toml_examples_load(tmp_path):
-    (tmp_path / "site.toml").write_text(blocks(ROOT / "docs" / "footage.md", "toml")[0])
+    (tmp_path / "site.toml").write_text("\n".join(blocks(ROOT / "docs" / "footage.md", "toml")))
     (tmp_path / "recipe.toml").write_text(blocks(ROOT / "docs" / "recipes.md", "toml")[0])
     assert read_site(tmp_path).for_camera("door").stride == 2
+    assert read_site(tmp_path).layout.routes[1].one_way
     assert recipes.load_recipe(tmp_path / "recipe.toml").epochs == 40
 
 

@@ -74,7 +74,8 @@ def test_a_checkpoint_of_format_3_resumes(model, table, tiny_recipe, tmp_path, i
         for name, each in checkpoint.method.items()
     }
     del (
-        state["maybe"],
+        state["probable"],
+        request["recipe"]["method"]["cautious_share"],
         request["recipe"]["method"]["embed_anew"],
         request["recipe"]["method"]["doubt_chance"],
         request["recipe"]["most_steps_per_track"],

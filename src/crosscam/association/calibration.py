@@ -59,13 +59,15 @@ class Calibration:
                 np.interp(self.crowd, (0, 1), (FITTED.lookalike_gain, FITTED.crowd_lookalike_gain))
                 * self.match_means[kind] ** 2
             )
-            densities = []
+            # To lie below the usual non-match says little more. Centring puts even one person's front and back there.
+            below = (self.stranger_means[kind] - scores).clip(0)
+            densities, seen = [], scores + (1 - FITTED.below_weight) * below
             for density, mean, lasting in (
                 (self.matches[kind], self.match_means[kind], FITTED.lasting_match_variance),
                 (self.strangers[kind], self.stranger_means[kind], signal / (signal + 1)),
             ):
                 width = np.sqrt(lasting + (1 - lasting) * noise)
-                densities.append(np.interp(mean + (scores - mean) / width, self.scores, density) - np.log(width))
+                densities.append(np.interp(mean + (seen - mean) / width, self.scores, density) - np.log(width))
             ratios.append(densities[0] - densities[1])
         return np.asarray(ratios[0] + inside * (ratios[1] - ratios[0]))
 
@@ -145,7 +147,7 @@ class _Prior:
             (np.log(separation), 0.2),
             (np.log(FITTED.match_spread), 0.15),
             (np.log(1.7), 0.15),
-            (0, 0.1),
+            (-FITTED.across_loss, FITTED.across_spread),
             (0, 1.7 - few),
             (np.log(usual_odds / 3 + few / (1 - few)), 0.8 + 2.2 / (1 + 30 * few)),
         ]
@@ -170,9 +172,7 @@ def _components(fits: Floats, centres: Floats, widths: Floats, usual_odds: float
     peak, width, tail, shrinking, shift, separation, below, above, further = fits.T[:9, :, None, None]
     across = np.array([[1], [0]])
     scores = (centres - shift * across) / np.exp(shrinking * across) - peak
-    strangers = (
-        _hyperbolic(scores / np.exp(width), np.exp(tail)) * (1.1 - centres.clip(0, 1)) ** FITTED.lookalike_ceiling
-    )
+    strangers = _hyperbolic(scores / np.exp(width), np.exp(tail))
     short = np.exp(separation + further * across) - scores
     spreads = np.where(short > 0, np.hypot(np.exp(below + separation), np.exp(width)), np.exp(above + width))
     strangers, matches = (

@@ -1,6 +1,7 @@
 """Agglomerative clustering on the sum of any cues."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -19,6 +20,16 @@ _LEAST_RIVAL, _RIVAL_SIZE = -2.0, 0.7
 class Cue(Protocol):
     def score(self, groups: Groups, one: Ints, other: Ints) -> Floats:
         """The log likelihood ratio that each `one` and `other` group are the same person; -inf for a cannot-link."""
+
+
+@dataclass(frozen=True)
+class Against:
+    """Only what a cue has against a link."""
+
+    cue: Cue
+
+    def score(self, groups: Groups, one: Ints, other: Ints) -> Floats:
+        return np.minimum(self.cue.score(groups, one, other), 0)
 
 
 class Pairs(NamedTuple):
@@ -49,19 +60,18 @@ def agglomerate(
     second: Ints,
     least: float,
     sizes: Floats | None = None,
-    choice_weight: float = 1,
 ) -> tuple[Groups, Pairs, Pairs]:
     """Merge groups that are each other's likeliest, again and again, while their log-odds reach `least`.
 
     Only groups that a pair of tracklets in `first` and `second` connects are compared. With the tracklets' `sizes`, in
-    sightings, the odds allow for each group's other choices, at `choice_weight`. Returns the final groups, the merges
+    sightings, the odds allow for each group's other choices. Returns the final groups, the merges
     in the order in which they were made, and the pairs that were left.
     """
     one, other = groups.distinct_pairs(first, second)
     log_odds = weigh(cues, groups, one, other)
     merges: list[Pairs] = []
     while True:
-        judged = log_odds if sizes is None else _among_choices(groups.total(sizes), one, other, log_odds, choice_weight)
+        judged = log_odds if sizes is None else _among_choices(groups.total(sizes), one, other, log_odds)
         judged, leaders = judged.copy(), groups.leaders
         offered = np.flatnonzero(judged >= least)
         offered, settled = offered[np.argsort(-log_odds[offered], kind="stable")], np.zeros(len(one), bool)
@@ -89,7 +99,7 @@ def agglomerate(
         log_odds = np.concatenate([log_odds[kept], weigh(cues, groups, *fresh)])
 
 
-def _among_choices(sizes: Floats, one: Ints, other: Ints, log_odds: Floats, weight: float) -> Floats:
+def _among_choices(sizes: Floats, one: Ints, other: Ints, log_odds: Floats) -> Floats:
     """The log-odds of pairs of groups of these `sizes`, given the odds of all other pairs.
 
     A pair's own odds are against either group being anyone else, or alone. Where few are alone and nobody else fits,
@@ -102,7 +112,7 @@ def _among_choices(sizes: Floats, one: Ints, other: Ints, log_odds: Floats, weig
         lonely = sizes * alone / (alone + choices)
         alone = FITTED.least_alone + np.cumsum(lonely[order])[peers] / sizes.sum()
     against = (np.log((alone[each] + choices[each] - odds).clip(FITTED.least_alone, 1)) for each in (one, other))
-    return np.asarray(log_odds - weight * sum(against))
+    return np.asarray(log_odds - sum(against))
 
 
 def _for_rivals(cues: Sequence[Cue], groups: Groups, sizes: Floats, pairs: Pairs, chosen: Ints) -> Floats:

@@ -11,6 +11,8 @@ class Constants:
     #: Colour's share of the variance of looks beside a weak network, and the ridge of the metric on both.
     colour_share: float = 0.2
     ridge: float = 0.5
+    #: The most variance that looks keep in one direction, as a share of all that one person's have.
+    most_variance: float = 0.12
     #: In box heights, how far one place in the frame resembles the next; and the ridge of that regression.
     place_reach: float = 0.3
     place_ridge: float = 1.0
@@ -22,33 +24,37 @@ class Constants:
     match_share: float = 0.45
     least_separation: float = 0.2
     match_spread: float = 0.2
-    #: The heaviness of the non-matches' upper tail, and the power by which it dies out towards a cosine of 1.
+    #: In logs: how much less matches stand out across cameras than inside one, and the doubt about that.
+    across_loss: float = 0.0
+    across_spread: float = 0.1
+    #: The heaviness of the non-matches' upper tail.
     lookalike_tail: float = 0.8
-    lookalike_ceiling: float = 3.0
+    #: What it counts for that a cosine lies below the non-matches' mean.
+    below_weight: float = 0.1
+    #: The chance that a group with no clear crop to speak of shows nothing of the person.
+    blind_chance: float = 0
 
-    #: A site is a crowd well beyond so many people. Those named `crowd_` then take the place of their namesakes.
+    #: A site is a crowd well beyond so many people. `crowd_lookalike_gain` then takes its namesake's place.
     few_people: float = 40.0
     #: What more views of the same two people do not average away: of the matches' variance, as a share; and of the
     #: non-matches', as odds, for each squared unit of the matches' mean.
     lasting_match_variance: float = 0.4
     lookalike_gain: float = 4.0
     crowd_lookalike_gain: float = 20.0
-    #: From 0 for average linkage to 1 for the cosine of two groups' means.
+    #: From 0 for average linkage to 1 for the cosine of two groups' means. It falls to 0 in a crowd.
     centroid_power: float = 0.65
-    crowd_centroid_power: float = 0.25
 
     #: How far a tracker's unbroken track is believed before looks are weighed, and the odds that make a sighting.
     tracker_odds: float = 20.0
-    sighting_odds: float = 60.0
+    sighting_odds: float = 150.0
     #: From 0 for the sum of transit times' log ratios over two groups' pairs, to 1 for their mean.
     transit_damping: float = 0.85
 
     #: The least share of all tracklets that a provisional person must have for the metric to learn from them.
     class_share: float = 0.02
-    #: The least share of sightings that is taken to have no partner; and the weight of that evidence, which is 1
-    #: outside a crowd.
+    #: The least share of sightings that is taken to have no partner; and of true pairs, to lie in small groups.
     least_alone: float = 0.03
-    crowd_choice_weight: float = 0.1
+    least_in_small_groups: float = 0.05
     #: Two groups are taken to be compatible down to these log-odds below even.
     rival_leeway: float = 3.0
     #: A sighting whose first merge had lower log-odds is placed again at the end.

@@ -56,7 +56,7 @@ class Fit:
         """By all cues, with any `changed`."""
         cues = list((self.cues | changed).values())
         first, second = candidates
-        return agglomerate(groups, cues, first, second, least, self.appearance.views, self.prior.choice_weight)
+        return agglomerate(groups, cues, first, second, least, self.appearance.views)
 
     def cluster(self, groups: Groups, least: float, **changed: Cue) -> tuple[Groups, Pairs, Pairs]:
         """The same, among all candidates."""

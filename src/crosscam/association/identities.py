@@ -9,6 +9,7 @@ from crosscam.association.census import Census, take_census
 from crosscam.association.clustering import Cue, Pairs
 from crosscam.association.constants import FITTED
 from crosscam.association.cues.layout import StatedLayout
+from crosscam.association.cues.prior import GroupSizes
 from crosscam.association.fitting import Fit, fit_cues
 from crosscam.association.groups import Groups, pair_table
 from crosscam.association.pairwise import CannotLinks
@@ -85,14 +86,14 @@ def _reconsider(fit: Fit, groups: Groups, left: Pairs, tree: MergeTree, protecte
 
     An early merge was judged before its rivals had found partners of their own, and before its group had grown.
     """
-    units = fit.start
+    units, sizes = fit.start, GroupSizes.fit(groups, fit.sightings.shares, fit.appearance.main.crowd)
     doubtful = (tree.first_odds()[units.leaders] < FITTED.reconsidered) & (units.total(protected * 1.0) == 0)
     turns = np.where(doubtful, np.random.default_rng(0).integers(_BATCHES, size=len(units)), -1)[units.labels]
     for turn in np.unique(turns[turns >= 0]):
         taken = turns == turn
         groups = Groups.of(np.where(taken, len(groups) + units.labels, groups.labels))
         candidates = np.hstack([[left.first, left.second], fit.candidates[:, taken[fit.candidates].any(axis=0)]])
-        groups, merges, left = fit.agglomerate(groups, candidates, least=0)
+        groups, merges, left = fit.agglomerate(groups, candidates, least=0, sizes=sizes)
         tree.detach(taken)
         tree.add(fit.joined.take(taken[fit.joined.first]), optional=False)
         tree.add(merges)

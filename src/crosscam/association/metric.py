@@ -56,7 +56,9 @@ class Views:
             others = ~held_out[self.tracklets]
             transform = _whitening(self.samples[others], classes[self.tracklets[others]], self.quality[others])
             means[held_out], samples[~others] = self.means[held_out] @ transform, self.samples[~others] @ transform
-        return Whitened(unit(means), self._halves(unit(samples), tracks))
+        means, samples = unit(means), unit(samples)
+        evening = _evening(samples, self.quality, self._halves(samples, tracks))
+        return Whitened(unit(means @ evening), self._halves(unit(samples @ evening), tracks))
 
     def _halves(self, samples: Floats, tracks: Ints) -> Floats:
         rows = np.flatnonzero(self.quality == 1)
@@ -83,6 +85,17 @@ def _whitening(samples: Floats, classes: Ints, quality: Floats) -> Floats:
     residuals = ((samples - centres[classes]) * np.sqrt(quality)[:, None]).astype(np.float32)
     variances, axes = np.linalg.eigh(residuals.T @ residuals)
     return np.asarray(axes / np.sqrt(variances.clip(0) + FITTED.ridge * variances.mean() + 1e-3) @ axes.T)
+
+
+def _evening(samples: Floats, quality: Floats, matches: Floats) -> Floats:
+    """A transform that caps the variance in any one direction, as PLDA's weights level off.
+
+    A network that knows a few people well puts them in a few directions. If the first outweighs the next, two people
+    who differ only in the next have a high cosine, however plainly they differ.
+    """
+    variances, axes = np.linalg.eigh((samples.T * (quality / quality.sum())).astype(np.float32) @ samples)
+    most = FITTED.most_variance * (1 - np.median(matches).clip(0, 0.95) if len(matches) else 1)
+    return np.asarray(axes * np.sqrt(most / variances.clip(most)) @ axes.T, np.float32)
 
 
 def _colour_share(network: Floats, tracklets: Tracklets) -> float:

@@ -7,14 +7,14 @@ from functools import cached_property
 import numpy as np
 import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
-from scipy.special import expit, logit
+from scipy.special import logit
 from torch.nn import functional
 
-from crosscam.association.clustering import Pairs
-from crosscam.association.fitting import fit_cues
+from crosscam.association.fitting import Fit, fit_cues
+from crosscam.association.clustering import Against
 from crosscam.association.groups import Groups
 from crosscam.association.request import Request
-from crosscam.core.arrays import Ints, best_by, group_pairs, rank_within
+from crosscam.core.arrays import Ints, best_by, group_pairs
 from crosscam.core.history import History
 from crosscam.core.looks import Descriptors, Looks
 from crosscam.data.batches import Batch, Stream, TrainingCrops
@@ -35,7 +35,8 @@ _WARM_UP, _DECAY = 0.05, 0.6
 _LEAST_LAP_STEPS = 1000
 #: A tracklet that is worth less than this share of a clear crop is never drawn.
 _LEAST_WEIGHT = 0.3
-_DOUBTFUL_GROUPS = 16
+#: The log-odds of a link that rests on motion and geometry alone.
+_SURE = 2.0
 
 
 class TrackMemoryOptions(MethodOptions):
@@ -57,6 +58,9 @@ class TrackMemoryOptions(MethodOptions):
     revisit_chance: Share = 0.35
     #: Groups that are one person with this probability are not pushed apart, though they are not linked; 0 for never.
     doubt_chance: Share = 0
+    #: For this share of training, only motion and geometry link tracks that have boxes. Among a few people, a link
+    #: that weak vectors got wrong would join two of them for good.
+    cautious_share: Share = 0
     #: Whether each round embeds every crop, which is sharper than the memory, and affordable on a small site.
     embed_anew: bool = False
     #: Whether association may use the crops' times.
@@ -67,9 +71,9 @@ class TrackMemoryOptions(MethodOptions):
 
 class TrackMemoryMethod(Method[TrackMemoryOptions]):
     Options = TrackMemoryOptions
-    #: For each tracklet: its pseudo-label; other groups that may be the same person, padded with -1; and its camera.
+    #: For each tracklet: its pseudo-label; a coarser one, which takes in the doubtful links too; and its camera.
     groups: torch.Tensor
-    maybe: torch.Tensor
+    probable: torch.Tensor
     cameras: torch.Tensor
     #: Each crop's tracklet.
     tracklets: torch.Tensor
@@ -78,7 +82,7 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
         super().__init__(encoder, crops, recipe)
         self.memory = Memory(len(crops.pieces), encoder.width)
         self.register_buffer("groups", torch.tensor(crops.pieces.tracks))
-        self.register_buffer("maybe", torch.full((len(crops.pieces), _DOUBTFUL_GROUPS), -1))
+        self.register_buffer("probable", torch.tensor(crops.pieces.tracks))
         self.register_buffer("cameras", torch.from_numpy(crops.pieces.cameras), persistent=False)
         self.register_buffer("tracklets", torch.from_numpy(crops.tracklets), persistent=False)
         self.recorder = HistoryRecorder(len(crops.sightings))
@@ -135,15 +139,21 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
 
     def before_round(self, progress: float) -> Ints | None:
         options, pieces = self.options, self.crops.pieces
-        earlier = Groups.of(self.groups.cpu().numpy()) if self.progress else None
+        cautious = self.progress < options.cautious_share and len(pieces.paths) > 0
+        # Where embedding anew is affordable, so is fitting from the start, which inherits no mistake.
+        earlier = Groups.of(self.groups.cpu().numpy()) if self.progress and not options.embed_anew else None
         fit = fit_cues(pieces, Looks(self._descriptors(), self._colours), Request(options.time), earlier)
-        least = float(logit(np.interp(self.progress, (0, 1), options.link_chances).clip(1e-4, 1 - 1e-4)))
-        stricter = float(logit(np.clip(options.revisit_chance, 1e-4, 1 - 1e-4))) - least
-        groups, _, left = fit.cluster(fit.start, least, prior=replace(fit.prior, revisit=fit.prior.revisit - stricter))
+        groups = _sure_groups(fit) if cautious else self._likely_groups(fit)
         self.recorder.note(fit, groups)
         self.groups.copy_(torch.from_numpy(groups.labels))
-        self.maybe.copy_(torch.from_numpy(_doubtful(groups, left, options.doubt_chance)))
+        if options.doubt_chance:
+            self.probable.copy_(torch.from_numpy(fit.cluster(fit.start, _log_odds(options.doubt_chance))[0].labels))
         return group_pairs(groups.labels[best_by(pieces.tracks, pieces.weights)])
+
+    def _likely_groups(self, fit: Fit) -> Groups:
+        least = _log_odds(np.interp(self.progress, (0, 1), self.options.link_chances))
+        stricter = _log_odds(self.options.revisit_chance) - least
+        return fit.cluster(fit.start, least, prior=replace(fit.prior, revisit=fit.prior.revisit - stricter))[0]
 
     def losses(self, batches: Mapping[str, Batch]) -> dict[str, torch.Tensor]:
         encoded, options = encode(self.encoder, batches["crops"]), self.options
@@ -152,7 +162,7 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
         logits = (self.memory(vectors) - options.margin * same) / options.temperature
         logits = sparing_likest(logits, same, options.spared)
         if options.doubt_chance:
-            logits = sparing(logits, (self.maybe[tracks, :, None] == self.groups).any(1))
+            logits = sparing(logits, (self.probable[tracks, None] == self.probable) & ~same)
         inside = own_camera_contrast(logits, same, self.cameras[tracks, None] == self.cameras)
         across = partner_contrast(logits, same, same.scatter(1, tracks[:, None], False))
         self._seen = (tracks, vectors.detach())
@@ -171,11 +181,11 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
         return self.encoder
 
 
-def _doubtful(groups: Groups, left: Pairs, least_chance: float) -> Ints:
-    """(tracklets, _DOUBTFUL_GROUPS): the likeliest groups that each one's was not merged with."""
-    likeliest = np.argsort(-left.log_odds, kind="stable")[: int((expit(left.log_odds) > least_chance).sum())]
-    pairs = groups.labels[np.column_stack([left.first, left.second])[likeliest]]
-    own, others, table = pairs.ravel(), pairs[:, ::-1].ravel(), np.full((len(groups), _DOUBTFUL_GROUPS), -1)
-    kept = (ranks := rank_within(own)) < _DOUBTFUL_GROUPS
-    table[own[kept], ranks[kept]] = others[kept]
-    return table[groups.labels]
+def _sure_groups(fit: Fit) -> Groups:
+    """Appearance and transit times may speak against a link, but not for one."""
+    vetoes = {name: Against(fit.cues[name]) for name in ("appearance", "transit")}
+    return fit.agglomerate(fit.start, fit.candidates, _SURE, **vetoes)[0]
+
+
+def _log_odds(chance: float) -> float:
+    return float(logit(np.clip(chance, 1e-4, 1 - 1e-4)))

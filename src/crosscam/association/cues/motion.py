@@ -46,8 +46,8 @@ class Motion:
         # The median length of a Student's t error in three dimensions, with three degrees of freedom, is root 3.
         stretch = np.median(np.concatenate([shares / np.sqrt(3), np.ones(_USUAL_PAIRS)]))
         met = tracklets.meetings
-        same = row_cosines(vectors, first[own], second[own])
-        different = row_cosines(vectors, met.first[met.apart > 0], met.second[met.apart > 0])
+        same = _cosines(tracklets, vectors, first[own], second[own])
+        different = _cosines(tracklets, vectors, met.first[met.apart > 0], met.second[met.apart > 0])
         if min(len(same), len(different)) < 2:
             return cls(_USUAL_ERROR * max(stretch, 0.5), 0, 0, 1)
         variance = (same.var() + different.var()) / 2 + 0.1 / min(len(same), len(different))
@@ -73,7 +73,7 @@ class Motion:
 
     def _likeness(self, tracklets: Tracklets, vectors: Floats, first: Ints, second: Ints) -> Floats:
         """The likelihood ratio of looks across a short gap, which counts for less between poor crops."""
-        above = row_cosines(vectors, first, second) - (self.match + self.non_match) / 2
+        above = _cosines(tracklets, vectors, first, second) - (self.match + self.non_match) / 2
         clear = np.minimum(tracklets.weights[first], tracklets.weights[second]).clip(0.3, 1)
         return np.asarray(np.exp(clear * (above * (self.match - self.non_match) / self.variance).clip(-4, 3)))
 
@@ -83,6 +83,16 @@ def frame_conflicts(tracklets: Tracklets) -> Conflicts:
     met = tracklets.meetings
     seconds = (met.apart + _NESTED_SHARE * met.nested) * (met.apart + met.nested > met.together)
     return Conflicts(pair_table(len(tracklets), met.first, met.second, seconds), tracklets.seconds)
+
+
+def _cosines(tracklets: Tracklets, vectors: Floats, first: Ints, second: Ints) -> Floats:
+    """With the tracklets before `first` and after `second` too. One in which a track switches resembles both people."""
+    earlier, later = (first - 1).clip(0), (second + 1).clip(max=len(tracklets) - 1)
+    earlier = np.where(tracklets.tracks[earlier] == tracklets.tracks[first], earlier, first)
+    later = np.where(tracklets.tracks[later] == tracklets.tracks[second], later, second)
+    return np.asarray(
+        np.mean([row_cosines(vectors, one, other) for one in (first, earlier) for other in (second, later)], axis=0)
+    )
 
 
 def _scale(error: Floats, gaps: Floats) -> Floats:
