@@ -97,6 +97,7 @@ def index(model, folder, tracks, crops_per_track, days):
         for own in np.array_split(np.arange(len(people)), len(people) * int(crops_per_track) // PART_CROPS + 1):
             rows = own.repeat(int(crops_per_track))
             labels = {"path": rows.astype(str), "camera": cameras[rows], "track": rows.astype(str)}
+            labels["content"] = np.char.add(labels["path"], np.arange(-len(rows), 0).astype(str))
             crops = Crops.from_columns(**labels, **walks(times[own], int(crops_per_track), rng))
             seen = (looks[people[own]] + 0.5 * rng.standard_normal((len(own), 64), np.float32)).repeat(
                 int(crops_per_track), 0

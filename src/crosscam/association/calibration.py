@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.special import logit, softmax
+from scipy.special import expit, logit, softmax
 
 from crosscam.association.constants import FITTED
 from crosscam.core.arrays import Floats
@@ -20,7 +20,7 @@ EDGES = np.linspace(-1.0, 1.2, 221)
 
 _CENTRES = (EDGES[:-1] + EDGES[1:]) / 2
 _BINS = 36
-_FITS, _STAGES, _MOVES = 384, 12, 4
+_FITS, _STAGES, _MOVES = 192, 20, 10
 #: No real histogram has the model's shape, so a bin's count may miss by this share however large it is.
 _MISFIT = 0.12
 #: The cosine of a track's halves where none is known, and the share of it that two sightings reach at best.
@@ -69,7 +69,8 @@ class Calibration:
                 width = np.sqrt(lasting + (1 - lasting) * noise)
                 densities.append(np.interp(mean + (seen - mean) / width, self.scores, density) - np.log(width))
             ratios.append(densities[0] - densities[1])
-        return np.asarray(ratios[0] + inside * (ratios[1] - ratios[0]))
+        # Two people make half of all pairs non-matches. With fewer, what differs may be one person's front and back.
+        return np.asarray(ratios[0] + inside * (ratios[1] - ratios[0])) * min(1.0, 2 * float(expit(-self.priors.max())))
 
 
 def calibrate(histograms: Floats, known_matches: Floats, sightings: int) -> Calibration:
@@ -85,8 +86,8 @@ def calibrate(histograms: Floats, known_matches: Floats, sightings: int) -> Cali
     edges = np.concatenate([EDGES[starts[1]] - np.array([0.2, 0.1, 0.06, 0.03]), EDGES[starts[1:]], [top + 0.1]])
     centres, widths = (edges[1:] + edges[:-1]) / 2, np.diff(edges).clip(0.01)
 
-    def log_likelihood(fits: Floats) -> Floats:
-        strangers, matches, odds = _components(fits, centres, widths, prior.usual_odds)
+    def log_likelihood(draws: Floats) -> Floats:
+        strangers, matches, odds = _components(prior.fits(draws), centres, widths, prior.usual_odds)
         shares = np.concatenate([(strangers + odds * matches) / (1 + odds), strangers], axis=1)
         shares = np.concatenate([shares[..., :4].sum(axis=-1, keepdims=True), shares[..., 4:]], axis=-1)
         expected = shares * counts.sum(axis=1, keepdims=True) + 1e-3
@@ -95,7 +96,7 @@ def calibrate(histograms: Floats, known_matches: Floats, sightings: int) -> Cali
             (counts * np.log(expected) - (counts + firmness) * np.log(expected + firmness)).sum(axis=(1, 2))
         )
 
-    fits = _sample_posterior(prior.medians, prior.deviations, log_likelihood)
+    fits = prior.fits(_sample_posterior(len(prior.medians), log_likelihood))
     strangers, matches, odds = _components(fits, centres, widths, prior.usual_odds)
     shares = (odds / (1 + odds)).mean(axis=0)
     strangers, matches = (
@@ -113,11 +114,16 @@ def calibrate(histograms: Floats, known_matches: Floats, sightings: int) -> Cali
 
 @dataclass(frozen=True)
 class _Prior:
-    """Normal, over the parameters that `_components` names."""
+    """Over the parameters that `_components` names: normal, with a deviation for each side of the median."""
 
     medians: Floats
-    deviations: Floats
+    below: Floats
+    above: Floats
     usual_odds: float
+
+    def fits(self, draws: Floats) -> Floats:
+        """From (fits, parameters) standard normal draws."""
+        return np.asarray(self.medians + draws * np.where(draws > 0, self.above, self.below))
 
     @classmethod
     def of(cls, histograms: Floats, known_matches: Floats, sightings: int) -> "_Prior":
@@ -139,20 +145,27 @@ class _Prior:
         narrowing = trust * np.log(across / inside) + (1 - trust) * np.log(0.8)
         width = np.clip(trust * inside + (1 - trust) * typical, 0.04, 0.15)
         rows = [
-            (non_match - 0.02, 0.03 - 0.3 * non_match),
-            (np.log(width), 0.25),
-            (np.log(FITTED.lookalike_tail * min(separation / 0.6, 1)), 0.4),
-            (min(narrowing, 0), 0.15),
-            (0, 0.015),
-            (np.log(separation), 0.2),
-            (np.log(FITTED.match_spread), 0.15),
-            (np.log(1.7), 0.15),
-            (-FITTED.across_loss, FITTED.across_spread),
-            (0, 1.7 - few),
-            (np.log(usual_odds / 3 + few / (1 - few)), 0.8 + 2.2 / (1 + 30 * few)),
+            _even(non_match - 0.02, 0.03 - 0.3 * non_match),
+            _even(np.log(width), 0.25),
+            _even(np.log(FITTED.lookalike_tail * min(separation / 0.6, 1)), 0.4),
+            _even(min(narrowing, 0), 0.15),
+            _even(0, 0.015),
+            # Where a track's crops are as unlike as two sightings', their means are more alike than its halves.
+            (np.log(separation), FITTED.separation_doubt * (1 - max(halves, 0)), 0.45),
+            _even(np.log(FITTED.match_spread), 0.15),
+            _even(np.log(1.7), 0.15),
+            # A second camera can hardly make someone look more like themselves.
+            (0, FITTED.across_doubt * (1 - max(halves, 0)), 0.03),
+            _even(np.log(FITTED.lookalike_freedom), 1),
+            _even(0, 1.7 - few),
+            _even(np.log(usual_odds / 3 + few / (1 - few)), 0.8 + 2.2 / (1 + 30 * few)),
         ]
-        medians, deviations = np.array(rows).T
-        return cls(medians, deviations, usual_odds)
+        medians, below, above = np.array(rows).T
+        return cls(medians, below, above, usual_odds)
+
+
+def _even(median: float, deviation: float) -> tuple[float, float, float]:
+    return median, deviation, deviation
 
 
 def _lower_spread(counts: Floats) -> float:
@@ -167,37 +180,37 @@ def _components(fits: Floats, centres: Floats, widths: Floats, usual_odds: float
 
     A fit gives, for inside a camera: the non-matches' peak, log width and log tail; how scores shrink (in logs) and
     shift across cameras; the matches' log separation, and log widths below and above; how much further they lie across
-    cameras; and the log-odds of a match across cameras, against what is expected, and inside one.
+    cameras; the non-matches' log degrees of freedom, as in Student's t; and the log-odds of a match across cameras, against what is expected, and inside one.
     """
-    peak, width, tail, shrinking, shift, separation, below, above, further = fits.T[:9, :, None, None]
+    peak, width, tail, shrinking, shift, separation, below, above, further, freedom = fits.T[:10, :, None, None]
     across = np.array([[1], [0]])
     scores = (centres - shift * across) / np.exp(shrinking * across) - peak
-    strangers = _hyperbolic(scores / np.exp(width), np.exp(tail))
+    strangers = (1 + _hyperbolic(scores / np.exp(width), np.exp(tail)) / np.exp(freedom)) ** -np.exp(freedom)
     short = np.exp(separation + further * across) - scores
     spreads = np.where(short > 0, np.hypot(np.exp(below + separation), np.exp(width)), np.exp(above + width))
     strangers, matches = (
-        each * widths + 1e-12 for each in (strangers, _hyperbolic(short / spreads, 0.6 * np.exp(separation)))
+        each * widths + 1e-12 for each in (strangers, np.exp(-_hyperbolic(short / spreads, 0.6 * np.exp(separation))))
     )
     # Where people are often seen again inside a camera, they are few, and are seen again across cameras too.
-    surplus, within = np.exp(fits.T[9:])
+    surplus, within = np.exp(fits.T[10:])
     odds = np.column_stack([surplus * (usual_odds + within), within])[..., None]
     return strangers / strangers.sum(axis=-1, keepdims=True), matches / matches.sum(axis=-1, keepdims=True), odds
 
 
 def _hyperbolic(deviations: Floats, tail: Floats | float) -> Floats:
-    """A Gaussian's bell, which above its centre turns into an exponential of rate 1 / `tail`."""
+    """Minus the log of a Gaussian's bell, which above its centre turns into an exponential of rate 1 / `tail`."""
     squares = deviations**2
-    return np.asarray(np.exp(-squares / (1 + np.sqrt(1 + squares * tail**2 * (deviations > 0)))))
+    return np.asarray(squares / (1 + np.sqrt(1 + squares * tail**2 * (deviations > 0))))
 
 
-def _sample_posterior(prior: Floats, deviations: Floats, log_likelihood: Callable[[Floats], Floats]) -> Floats:
-    """Sequential Monte Carlo: bring the data in gradually, resampling the fits and moving them as it goes."""
+def _sample_posterior(width: int, log_likelihood: Callable[[Floats], Floats]) -> Floats:
+    """Sequential Monte Carlo from a standard normal prior: bring the data in gradually, resampling and moving."""
     rng = np.random.default_rng(0)
 
     def log_terms(fits: Floats) -> Floats:
-        return np.column_stack([-0.5 * (((fits - prior) / deviations) ** 2).sum(axis=1), log_likelihood(fits)])
+        return np.column_stack([-0.5 * (fits**2).sum(axis=1), log_likelihood(fits)])
 
-    fits: Floats = prior + deviations * rng.standard_normal((_FITS, len(prior)))
+    fits: Floats = rng.standard_normal((_FITS, width))
     terms = log_terms(fits)
     for before, power in pairwise([0, *np.geomspace(2e-3, 1, _STAGES)]):
         shares = np.cumsum(softmax((power - before) * terms[:, 1]))

@@ -11,8 +11,11 @@ class Constants:
     #: Colour's share of the variance of looks beside a weak network, and the ridge of the metric on both.
     colour_share: float = 0.2
     ridge: float = 0.5
-    #: The most variance that looks keep in one direction, as a share of all that one person's have.
-    most_variance: float = 0.12
+    #: The directions that are evened out have this share of the variance-weighted mean variance, or more. There is
+    #: at most one for so many tracks, and its variance changes by this factor at most.
+    leading_variance: float = 0.9
+    tracks_per_direction: float = 9.0
+    most_evening: float = 2.0
     #: In box heights, how far one place in the frame resembles the next; and the ridge of that regression.
     place_reach: float = 0.3
     place_ridge: float = 1.0
@@ -24,15 +27,14 @@ class Constants:
     match_share: float = 0.45
     least_separation: float = 0.2
     match_spread: float = 0.2
-    #: In logs: how much less matches stand out across cameras than inside one, and the doubt about that.
-    across_loss: float = 0.0
-    across_spread: float = 0.1
-    #: The heaviness of the non-matches' upper tail.
+    #: In logs, for the weakest vectors: how much less than that matches may stand out, and less again across cameras.
+    separation_doubt: float = 0.35
+    across_doubt: float = 0.4
+    #: The heaviness of the non-matches' upper tail, and its degrees of freedom.
     lookalike_tail: float = 0.8
+    lookalike_freedom: float = 60.0
     #: What it counts for that a cosine lies below the non-matches' mean.
     below_weight: float = 0.1
-    #: The chance that a group with no clear crop to speak of shows nothing of the person.
-    blind_chance: float = 0
 
     #: A site is a crowd well beyond so many people. `crowd_lookalike_gain` then takes its namesake's place.
     few_people: float = 40.0
@@ -50,8 +52,10 @@ class Constants:
     #: From 0 for the sum of transit times' log ratios over two groups' pairs, to 1 for their mean.
     transit_damping: float = 0.85
 
-    #: The least share of all tracklets that a provisional person must have for the metric to learn from them.
+    #: The least share of all tracklets that a provisional person must have for the metric to learn from them; and
+    #: that such people must have together.
     class_share: float = 0.02
+    least_established: float = 0.4
     #: The least share of sightings that is taken to have no partner; and of true pairs, to lie in small groups.
     least_alone: float = 0.03
     least_in_small_groups: float = 0.05

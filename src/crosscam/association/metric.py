@@ -57,7 +57,7 @@ class Views:
             transform = _whitening(self.samples[others], classes[self.tracklets[others]], self.quality[others])
             means[held_out], samples[~others] = self.means[held_out] @ transform, self.samples[~others] @ transform
         means, samples = unit(means), unit(samples)
-        evening = _evening(samples, self.quality, self._halves(samples, tracks))
+        evening = _evening(samples, self.quality, len(np.unique(tracks[self.tracklets])))
         return Whitened(unit(means @ evening), self._halves(unit(samples @ evening), tracks))
 
     def _halves(self, samples: Floats, tracks: Ints) -> Floats:
@@ -87,15 +87,19 @@ def _whitening(samples: Floats, classes: Ints, quality: Floats) -> Floats:
     return np.asarray(axes / np.sqrt(variances.clip(0) + FITTED.ridge * variances.mean() + 1e-3) @ axes.T)
 
 
-def _evening(samples: Floats, quality: Floats, matches: Floats) -> Floats:
-    """A transform that caps the variance in any one direction, as PLDA's weights level off.
+def _evening(samples: Floats, quality: Floats, tracks: int) -> Floats:
+    """A transform that gives the leading directions equal shares of their variance.
 
     A network that knows a few people well puts them in a few directions. If the first outweighs the next, two people
     who differ only in the next have a high cosine, however plainly they differ.
     """
     variances, axes = np.linalg.eigh((samples.T * (quality / quality.sum())).astype(np.float32) @ samples)
-    most = FITTED.most_variance * (1 - np.median(matches).clip(0, 0.95) if len(matches) else 1)
-    return np.asarray(axes * np.sqrt(most / variances.clip(most)) @ axes.T, np.float32)
+    leading = variances > FITTED.leading_variance * (variances**2).sum() + 1e-6
+    # Lesser directions are those of single tracks, and would set each apart from its partners.
+    leading[: max(0, len(leading) - int(tracks / FITTED.tracks_per_direction))] = False
+    scales = np.ones_like(variances)
+    scales[leading] = np.sqrt(variances[leading].sum() / max(leading.sum(), 1) / variances[leading])
+    return np.asarray(axes * scales.clip(FITTED.most_evening**-0.5, FITTED.most_evening**0.5) @ axes.T, np.float32)
 
 
 def _colour_share(network: Floats, tracklets: Tracklets) -> float:

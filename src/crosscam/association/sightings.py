@@ -10,8 +10,6 @@ from crosscam.core.tracklets import Tracklets
 
 #: Crops of one sighting are much alike, so many are worth this many views, and this many crops half of that.
 _MOST_VIEWS, _HALF_CROPS = 1.25, 1.0
-#: What one clear crop is worth.
-CLEAR_VIEW = _MOST_VIEWS / (1 + _HALF_CROPS)
 
 
 @dataclass(frozen=True)

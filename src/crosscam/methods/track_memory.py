@@ -162,11 +162,17 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
         logits = (self.memory(vectors) - options.margin * same) / options.temperature
         logits = sparing_likest(logits, same, options.spared)
         if options.doubt_chance:
-            logits = sparing(logits, (self.probable[tracks, None] == self.probable) & ~same)
+            logits = sparing(logits, self._doubtful(tracks, same))
         inside = own_camera_contrast(logits, same, self.cameras[tracks, None] == self.cameras)
         across = partner_contrast(logits, same, same.scatter(1, tracks[:, None], False))
         self._seen = (tracks, vectors.detach())
         return {"own_camera": inside.mean(), "partners": options.partner_weight * across.mean()}
+
+    def _doubtful(self, tracks: torch.Tensor, same: torch.Tensor) -> torch.Tensor:
+        """(crops, tracklets): false-negative masking. In a camera where someone is yet to be found, anyone may be them."""
+        cameras = functional.one_hot(self.cameras).float()
+        unfound = (same.float() @ cameras == 0)[:, self.cameras]
+        return (unfound | (self.probable[tracks, None] == self.probable)) & ~same
 
     def after_step(self) -> None:
         self.memory.write(*self._seen, self.options.keep)

@@ -12,7 +12,7 @@ from crosscam.association.groups import Groups, pair_table
 from crosscam.association.metric import Whitened
 from crosscam.association.neighbours import crowd_levels, hubness_weight
 from crosscam.association.request import Request, Trained
-from crosscam.association.sightings import CLEAR_VIEW, Sightings
+from crosscam.association.sightings import Sightings
 from crosscam.core.arrays import Bools, Floats, Ints, row_cosines, spread, sum_by
 
 _SAMPLED_PAIRS, _CHUNK_PAIRS = 1 << 26, 1 << 22
@@ -90,9 +90,7 @@ class Appearance:
         new, taught = (each(scores, inside, noise) for each in self.calibrations)
         # Two large groups were joined on many pairs together, so one pair's record says less about them.
         doubts = groups.between(self.doubts, one, other) / (views[one] * views[other]).clip(1) * noise.clip(max=1)
-        ratios = new + trained[one] * trained[other] * (taught - new) - doubts
-        blind = FITTED.blind_chance * (1 - np.minimum(views[one], views[other]) / CLEAR_VIEW).clip(0) + 1e-30
-        return np.asarray(np.logaddexp(np.log(blind), np.log1p(-blind) + ratios))
+        return np.asarray(new + trained[one] * trained[other] * (taught - new) - doubts)
 
 
 def _histograms(
