@@ -31,9 +31,7 @@ def tiny():
 def tiny_recipe(tmp_path_factory):
     path = tmp_path_factory.mktemp("recipe") / "tiny.toml"
     encoder = "\n".join(f"{key} = {json.dumps(value)}" for key, value in TINY.items())
-    path.write_text(
-        f'extends = "default"\nepochs = 1\nsteps = 120\n[method]\nrounds = 3\ndoubt_chance = 0\n[encoder]\n{encoder}\n'
-    )
+    path.write_text(f'extends = "default"\nepochs = 1\nsteps = 120\n[method]\nrounds = 3\n[encoder]\n{encoder}\n')
     return path
 
 

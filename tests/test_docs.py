@@ -33,7 +33,7 @@ def test_the_python_example_runs(table, tiny, tmp_path, monkeypatch, capsys):
     shutil.copy(min(Path("crops").iterdir()), "query.jpg")
     monkeypatch.setattr(
         "crosscam.workflows.training.load_recipe",
-        lambda name, settings, tracks=None: recipes.load_recipe(name, settings | tiny | {"method.rounds": 2}, tracks),
+        lambda name, settings, *site: recipes.load_recipe(name, settings | tiny | {"method.rounds": 2}, *site),
     )
     exec(blocks(ROOT / "docs" / "python.md", "python")[0], {})
     assert len(capsys.readouterr().out.splitlines()) == 12

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from crosscam.association.identities import associate
+from crosscam.association.metric import Views
 from crosscam.association.request import Request
 from crosscam.core.arrays import sum_by, unit
 from crosscam.core.crops import Crops
@@ -41,6 +42,10 @@ class Site:
     def looks(self):
         both = (self.vectors, np.zeros((len(self.crops), 4), np.float32))
         return Looks(*(Descriptors.of([each], self.crops.tracklets, self.crops.quality) for each in both))
+
+    @property
+    def views(self):
+        return Views.of(self.looks, self.tracklets)
 
     def changed(self, layout=None, **columns):
         crops = replace(self.crops, layout=layout and Layout.model_validate(layout))

@@ -49,7 +49,7 @@ def test_the_promise_refuses_a_doubtful_scrap_and_leaves_the_rest_together():
     tree.add(Pairs(np.array([1, 0, 0, 3]), np.array([2, 1, 4, 4]), logit([0.999, 0.6, 0.999, 0.999])))
     sizes, cameras = np.ones(5), np.arange(5)
     assert tree.cut(sizes, sizes, cameras, 0.5).groups.tolist() == [0] * 5
-    assert tree.cut(sizes, sizes, cameras, 0.5).confidence[0] == pytest.approx(0.6, abs=0.01)
+    assert tree.cut(sizes, sizes, cameras, 0.5).confidence[0] == pytest.approx((2 * 0.6 + 2 * 0.999) / 4, abs=0.01)
     assert tree.cut(sizes, sizes, cameras, 0.95).groups.tolist() == [0, 1, 1, 1, 1]
 
 

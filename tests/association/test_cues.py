@@ -7,7 +7,6 @@ from crosscam.association.calibration import EDGES, calibrate
 from crosscam.association.cues.layout import StatedLayout
 from crosscam.association.cues.motion import Motion, frame_conflicts
 from crosscam.association.groups import Groups, pair_table
-from crosscam.association.metric import Views
 from crosscam.association.places import place_effects
 from crosscam.association.request import DAY
 from crosscam.core.arrays import group_pairs, unit
@@ -33,7 +32,7 @@ def test_the_metric_shrinks_what_varies_inside_a_track(tabled):
     glare = np.random.default_rng(0).normal(0, 2, (len(site.crops), 1)) * np.eye(site.vectors.shape[1])[0]
     site = replace(site, vectors=unit(site.vectors + glare).astype(np.float32))
     tracks = site.tracklets.tracks
-    whitened = Views.of(site.looks, site.tracklets).whitened(tracks, tracks).vectors
+    whitened = site.views.whitened(tracks, tracks).vectors
 
     def rank1(vectors):
         return np.mean(site.people[(vectors @ vectors.T - 2 * np.eye(len(vectors))).argmax(1)] == site.people)
@@ -81,10 +80,10 @@ def test_geometry_finds_the_overlap_and_the_clock_offset(filmed, offset):
 
 
 def test_geometry_links_three_views_of_people_whom_looks_can_hardly_tell_apart(filmed):
-    site = filmed(("abc",), people=4, laps=1, noise=2.5, clocks={"c": 2})
+    site = filmed(("abc",), people=4, laps=1, noise=5, clocks={"c": 2})
     found = site.link()
     assert [pair.clock_offset for pair in found.camera_pairs] == [0, 2, 2]
-    assert min(site.scores(found)) > 0.9 > site.scores(site.link(without=["geometry"]))[1]
+    assert min(site.scores(found)) > 0.9 > min(site.scores(site.link(without=["geometry"])))
 
 
 def test_separate_rooms_are_found_never_to_see_one_person_at_once(filmed):

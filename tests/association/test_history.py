@@ -21,7 +21,7 @@ def learn_by_heart(site, rounds=8):
     noise = unit(np.random.default_rng(1).normal(size=site.vectors.shape)).astype(np.float32)
     for number in range(rounds):
         seen = replace(site, vectors=unit(site.vectors + 0.6 * (1 - number / rounds) * noise))
-        fit = fit_cues(site.tracklets, seen.looks, Request(use_time=site.tracklets.dated.any()))
+        fit = fit_cues(site.tracklets, seen.views, Request(use_time=site.tracklets.dated.any()))
         groups = fit.cluster(fit.start, least=-3)[0]
         recorder.note(fit, groups)
         centres = unit(sum_by(groups.labels[tracks], site.vectors, len(groups)))
@@ -43,7 +43,7 @@ def test_links_learned_by_heart_are_doubted(site):
 
 def test_there_is_no_history_where_no_link_was_taught(site):
     recorder = HistoryRecorder(len(site.people))
-    recorder.note(fit_cues(site.tracklets, site.looks, Request()), Groups(np.arange(len(site.people))))
+    recorder.note(fit_cues(site.tracklets, site.views, Request()), Groups(np.arange(len(site.people))))
     assert recorder.history(draws=100) is None
 
 

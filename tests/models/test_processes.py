@@ -12,7 +12,8 @@ from safetensors.torch import load_file
 
 import crosscam
 
-PLAIN = {"steps": 2, "optimizer.name": "sgd", "optimizer.rate": 0.1}
+# One round only: a second would turn differences in rounding into other links.
+PLAIN = {"steps": 2, "method.rounds": 1, "optimizer.name": "sgd", "optimizer.rate": 0.1}
 CASES = {
     "whole": {"steps": 60},
     "two-steps": PLAIN,

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -66,8 +67,9 @@ def test_damaged_history_is_refused(index, cli):
 
 
 def test_a_checkpoint_of_format_3_resumes(model, table, tiny_recipe, tmp_path, interrupting):
+    train = partial(crosscam.train, table, recipe=tiny_recipe, device="cpu")
     with interrupting(90):
-        crosscam.train(table, tmp_path, recipe=tiny_recipe, device="cpu")
+        train(tmp_path)
     checkpoint, request = load_checkpoint(tmp_path / CHECKPOINT), json.loads((tmp_path / "training.json").read_text())
     state = {
         name.replace("recorder.", "ledger.").replace("dates", "moments"): each
@@ -82,5 +84,5 @@ def test_a_checkpoint_of_format_3_resumes(model, table, tiny_recipe, tmp_path, i
     )
     save_checkpoint(tmp_path / CHECKPOINT, replace(checkpoint, method=state))
     (tmp_path / "training.json").write_text(json.dumps(request | {"format": 3}))
-    crosscam.train(table, tmp_path, recipe=tiny_recipe, device="cpu")
+    train(tmp_path)
     assert read_history(tmp_path)["excess"] == read_history(model)["excess"]

@@ -21,7 +21,7 @@ _LEAST_CROPS, _LEAST_CROPS_IN_DOUBT = 3.0, 12.0
 #: Furniture's place looks the same for at least this share of its clip, and it never moves.
 _PERMANENT, _SCENERY_SHARE = 0.5, 0.7
 #: The odds of merges may all be off by this log, which the range allows for.
-_BIAS = 1.0
+_BIAS = 1.5
 _Z = 1.64
 
 
@@ -33,11 +33,12 @@ class Census:
     head_count: HeadCount
 
 
-def take_census(tracklets: Tracklets, groups: Groups, left: Pairs, cut: Cut) -> Census:
-    """`left` are the pairs of groups that were not merged."""
+def take_census(tracklets: Tracklets, groups: Groups, left: Pairs, cut: Cut, outbid: Floats) -> Census:
+    """`left` are the pairs of groups that were not merged, and `outbid` each one's chance to have lost its partner."""
     one, other = groups.labels[left.first], groups.labels[left.second]
     odds = np.exp(left.log_odds.clip(max=20))
     alone = 1 / (1 + np.bincount(one, odds, len(groups)) + np.bincount(other, odds, len(groups)))
+    alone = np.minimum(alone, 1 - outbid)
     # Whoever made a table of crops has said that each shows a person.
     seen = np.where(tracklets.seconds > 0, tracklets.weights, _LEAST_CROPS_IN_DOUBT)
     crops, fixed = groups.total(seen), groups.total(seen * (tracklets.permanence >= _PERMANENT))

@@ -72,12 +72,12 @@ def agglomerate(
     merges: list[Pairs] = []
     while True:
         judged = log_odds if sizes is None else _among_choices(groups.total(sizes), one, other, log_odds)
-        judged, leaders = judged.copy(), groups.leaders
+        unrivalled, judged, leaders = Pairs(one, other, judged), judged.copy(), groups.leaders
         offered = np.flatnonzero(judged >= least)
         offered, settled = offered[np.argsort(-log_odds[offered], kind="stable")], np.zeros(len(one), bool)
         while len(made := _mutually_best(one, other, offered, len(groups))) and sizes is not None:
             new = made[~settled[made]]
-            judged[new] += _for_rivals(cues, groups, groups.total(sizes), Pairs(one, other, log_odds), new)
+            judged[new] += _for_rivals(cues, groups, groups.total(sizes), unrivalled, new)
             settled[new] = True
             if (judged[new] >= least).all():
                 break

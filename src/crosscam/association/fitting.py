@@ -1,6 +1,6 @@
 """Fitting every cue to a site. Some learn from who is who, so they take turns with a provisional clustering."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,7 +20,6 @@ from crosscam.association.pairwise import CannotLinks, Conflicts, Ties
 from crosscam.association.request import Request
 from crosscam.association.sightings import Sightings
 from crosscam.core.arrays import Bools, Floats, Ints, components, unit
-from crosscam.core.looks import Looks
 from crosscam.core.tracklets import Tracklets
 
 _TURNS = 4
@@ -74,12 +73,9 @@ class Fit:
             candidates = np.hstack([[left.first, left.second], groups.leaders[nearby]])
 
 
-def fit_cues(tracklets: Tracklets, looks: Looks, request: Request, people: Groups | None = None) -> Fit:
+def fit_cues(tracklets: Tracklets, views: Views, request: Request, people: Groups | None = None) -> Fit:
     """`people` are the pseudo-labels of a network in training, from which the turns go on."""
-    views = Views.of(
-        looks, tracklets, people is not None or bool(request.trained and request.trained.tracks.mean() > 0.5)
-    )
-    fit = _fit_once(tracklets, views, request, people, None)
+    fit = _fit_once(tracklets, views, request, people)
     established = 0.0
     if people is not None and not _established(people).any():
         return fit
@@ -89,11 +85,21 @@ def fit_cues(tracklets: Tracklets, looks: Looks, request: Request, people: Group
         timed = request.use_time and np.isfinite(tracklets.start).any()
         if established - before < _SETTLED and (turn > 1 or not timed):
             break
-        fit = _fit_once(tracklets, views, request, people, fit)
+        conflicts, network = [cue for cue in fit.cues.values() if isinstance(cue, Conflicts)], fit.network
+        del fit  # Two do not fit in memory on a large site.
+        fit = _fit_once(tracklets, views, request, people, conflicts, network)
     return fit
 
 
-def _fit_once(tracklets: Tracklets, views: Views, request: Request, people: Groups | None, last: Fit | None) -> Fit:
+def _fit_once(
+    tracklets: Tracklets,
+    views: Views,
+    request: Request,
+    people: Groups | None,
+    conflicts: Sequence[Conflicts] = (),
+    network: CameraNetwork | None = None,
+) -> Fit:
+    """`people`, their `conflicts` and the `network` are the last turn's."""
     count = len(tracklets)
     classes = _classes(tracklets, people)
     whitened = views.placeless(tracklets, classes).whitened(classes, tracklets.tracks)
@@ -115,7 +121,7 @@ def _fit_once(tracklets: Tracklets, views: Views, request: Request, people: Grou
     pooled, groups = sightings.pool(vectors), sightings.groups
     neighbours, nearest = nearest_neighbours(pooled, sightings.dates, request.window, NEIGHBOURS)
     first, second = _neighbouring(groups, neighbours, nearest)
-    different = _known_non_matches(sightings, apart, people, last.cues.values() if last else [frames])
+    different = _known_non_matches(sightings, apart, people, conflicts or [frames])
     appearance = Appearance.fit(sightings, whitened, nearest, different, request)
     prior = Prior.fit(appearance.main, tracklets.cameras)
     by_looks = appearance.score(groups, first, second) + prior.log_odds
@@ -124,9 +130,7 @@ def _fit_once(tracklets: Tracklets, views: Views, request: Request, people: Grou
     rare = ~_established(people or groups)[groups.leaders]
     doubted = Pairs(first, second, by_looks).take(rare[first] & rare[second])
     appearance = appearance.held_to_history(sightings, *doubted, request.trained)
-    network = CameraNetwork.fit(
-        tracklets, sightings, pooled, Pairs(first, second, log_odds), people, last.network if last else None
-    )
+    network = CameraNetwork.fit(tracklets, sightings, pooled, Pairs(first, second, log_odds), people, network)
 
     cues |= {"prior": prior, "appearance": appearance, "motion": replace(motion, prior=prior.log_odds + prior.revisit)}
     cues |= {"transit": Transit.fit(sightings, first, second, log_odds)}
@@ -157,14 +161,13 @@ def _neighbouring(groups: Groups, neighbours: Ints, nearest: Floats) -> Ints:
 
 
 def _known_non_matches(
-    sightings: Sightings, apart: sparse.csr_array, people: Groups | None, cues: Iterable[Cue]
+    sightings: Sightings, apart: sparse.csr_array, people: Groups | None, conflicts: Sequence[Conflicts]
 ) -> KnownPairs:
     """For some sightings, (those, sightings): the ones seen apart from each, or whose provisional people were."""
     members = sightings.groups.membership
     seen = members @ apart @ members.T
     if people is None:
         return lambda rows: seen[rows]
-    conflicts = [cue for cue in cues if isinstance(cue, Conflicts)]
     owners = people.labels[sightings.groups.leaders]
 
     def known(rows: Ints) -> sparse.csr_array:

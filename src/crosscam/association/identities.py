@@ -1,6 +1,7 @@
 """Tracklets to identities. docs/linking.md explains the method."""
 
 from dataclasses import dataclass
+from itertools import permutations
 
 import numpy as np
 from scipy.special import expit
@@ -12,6 +13,7 @@ from crosscam.association.cues.layout import StatedLayout
 from crosscam.association.cues.prior import GroupSizes
 from crosscam.association.fitting import Fit, fit_cues
 from crosscam.association.groups import Groups, pair_table
+from crosscam.association.metric import Views
 from crosscam.association.pairwise import CannotLinks
 from crosscam.association.request import Request
 from crosscam.association.tree import MergeTree
@@ -47,7 +49,9 @@ def associate(tracklets: Tracklets, looks: Looks, precision: float, request: Req
     if not len(tracklets):
         nothing = np.empty(0, np.int64)
         return Identities(nothing, nothing, nothing, np.empty(0), None, 0, 0, HeadCount(0, 0, 0), [])
-    fit = fit_cues(tracklets, looks, request)
+    views = Views.of(looks, tracklets, bool(request.trained and request.trained.tracks.mean() > 0.5))
+    del looks  # They are the largest thing in memory.
+    fit = fit_cues(tracklets, views, request)
     groups, merges, left = fit.cluster(fit.start, least=0)
     tree = MergeTree(len(tracklets))
     tree.add(Pairs(request.same[:, 0], request.same[:, 1], np.full(len(request.same), np.inf)), optional=False)
@@ -75,7 +79,7 @@ def associate(tracklets: Tracklets, looks: Looks, precision: float, request: Req
     )
     groups, parts = Groups.of(cut.groups), _parts(tracklets, cut.groups)
     left = Pairs.joined([left, cut.refused])
-    census = take_census(tracklets, groups, left, cut)
+    census = take_census(tracklets, groups, left, cut, _outbid(fit, groups, cut.confidence))
     return _summed_up(
         tracklets, groups, parts, cut.confidence, census, left, fit.network.pairs if request.use_time else []
     )
@@ -91,8 +95,9 @@ def _reconsider(fit: Fit, groups: Groups, left: Pairs, tree: MergeTree, protecte
     turns = np.where(doubtful, np.random.default_rng(0).integers(_BATCHES, size=len(units)), -1)[units.labels]
     for turn in np.unique(turns[turns >= 0]):
         taken = turns == turn
+        bereft = np.isin(groups.labels, groups.labels[taken])  # Their other suitors are the rivals.
         groups = Groups.of(np.where(taken, len(groups) + units.labels, groups.labels))
-        candidates = np.hstack([[left.first, left.second], fit.candidates[:, taken[fit.candidates].any(axis=0)]])
+        candidates = np.hstack([[left.first, left.second], fit.candidates[:, bereft[fit.candidates].any(axis=0)]])
         groups, merges, left = fit.agglomerate(groups, candidates, least=0, sizes=sizes)
         tree.detach(taken)
         tree.add(fit.joined.take(taken[fit.joined.first]), optional=False)
@@ -114,6 +119,15 @@ def _intruders(tracklets: Tracklets, fit: Fit, groups: Groups, protected: Bools)
     ):
         evicted[lighter] |= not evicted[heavier]
     return evicted
+
+
+def _outbid(fit: Fit, groups: Groups, confidence: Floats) -> Floats:
+    """By group: the chance that it is the true partner of a look-alike who was linked to someone else."""
+    leaders, chances = fit.sightings.groups.leaders, np.zeros(len(groups))
+    for own, other in permutations(leaders[np.stack(fit.alike[:2])]):
+        taken = (groups.labels[own] != groups.labels[other]) & (confidence[other] > 0)
+        np.maximum.at(chances, groups.labels[own[taken]], (expit(fit.alike.log_odds) * (1 - confidence[other]))[taken])
+    return chances
 
 
 def _parts(tracklets: Tracklets, groups: Ints) -> Ints:

@@ -37,12 +37,14 @@ class Views:
         means, samples = map(np.hstack, zip(*both, strict=True))
         share = FITTED.colour_share if trained_here else _colour_share(both[0][0], tracklets)
         scales = np.sqrt(np.repeat([1 - share, share], [each.shape[1] for each, _ in both]), dtype=np.float32)
-        return cls(means * scales, samples * scales, looks.colours.tracklets, looks.colours.quality)
+        means *= scales
+        return cls(means, samples * scales, looks.colours.tracklets, looks.colours.quality)
 
     def placeless(self, tracklets: Tracklets, classes: Ints) -> "Views":
         """Less what each tracklet owes to its place in the frame."""
         effects = place_effects(tracklets, self.means, classes)
-        return replace(self, means=self.means - effects, samples=self.samples - effects[self.tracklets])
+        samples = self.samples - effects[self.tracklets]
+        return replace(self, means=np.subtract(self.means, effects, out=effects), samples=samples)
 
     def whitened(self, classes: Ints, tracks: Ints) -> "Whitened":
         """The crops of each of the tracklets' `classes` are one person's.
@@ -56,9 +58,11 @@ class Views:
             others = ~held_out[self.tracklets]
             transform = _whitening(self.samples[others], classes[self.tracklets[others]], self.quality[others])
             means[held_out], samples[~others] = self.means[held_out] @ transform, self.samples[~others] @ transform
-        means, samples = unit(means), unit(samples)
+        samples = unit(samples)
         evening = _evening(samples, self.quality, len(np.unique(tracks[self.tracklets])))
-        return Whitened(unit(means @ evening), self._halves(unit(samples @ evening), tracks))
+        for rows in np.array_split(means, _FOLDS):  # In place, to spare memory.
+            rows[:] = unit(rows @ evening)
+        return Whitened(means, self._halves(unit(samples @ evening), tracks))
 
     def _halves(self, samples: Floats, tracks: Ints) -> Floats:
         rows = np.flatnonzero(self.quality == 1)

@@ -13,6 +13,7 @@ from torch.nn import functional
 from crosscam.association.fitting import Fit, fit_cues
 from crosscam.association.clustering import Against
 from crosscam.association.groups import Groups
+from crosscam.association.metric import Views
 from crosscam.association.request import Request
 from crosscam.core.arrays import Ints, best_by, group_pairs
 from crosscam.core.history import History
@@ -58,7 +59,7 @@ class TrackMemoryOptions(MethodOptions):
     revisit_chance: Share = 0.35
     #: Groups that are one person with this probability are not pushed apart, though they are not linked; 0 for never.
     doubt_chance: Share = 0
-    #: For this share of training, only motion and geometry link tracks that have boxes. Among a few people, a link
+    #: For this share of training, only motion and geometry make links. Among a few people, a link
     #: that weak vectors got wrong would join two of them for good.
     cautious_share: Share = 0
     #: Whether each round embeds every crop, which is sharper than the memory, and affordable on a small site.
@@ -139,10 +140,11 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
 
     def before_round(self, progress: float) -> Ints | None:
         options, pieces = self.options, self.crops.pieces
-        cautious = self.progress < options.cautious_share and len(pieces.paths) > 0
+        cautious = self.progress < options.cautious_share
         # Where embedding anew is affordable, so is fitting from the start, which inherits no mistake.
         earlier = Groups.of(self.groups.cpu().numpy()) if self.progress and not options.embed_anew else None
-        fit = fit_cues(pieces, Looks(self._descriptors(), self._colours), Request(options.time), earlier)
+        views = Views.of(Looks(self._descriptors(), self._colours), pieces, trained_here=earlier is not None)
+        fit = fit_cues(pieces, views, Request(options.time), earlier)
         groups = _sure_groups(fit) if cautious else self._likely_groups(fit)
         self.recorder.note(fit, groups)
         self.groups.copy_(torch.from_numpy(groups.labels))

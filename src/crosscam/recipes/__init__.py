@@ -17,15 +17,18 @@ _SMALL_SITE_TRACKS, _FEW_TRACKS = 1500, 500
 OptionsT = TypeVar("OptionsT", bound=Options)
 
 
-def load_recipe(recipe: StrPath, settings: Mapping[str, object] | None = None, tracks: int | None = None) -> Recipe:
+def load_recipe(
+    recipe: StrPath, settings: Mapping[str, object] | None = None, tracks: int | None = None, footage: bool = False
+) -> Recipe:
     """A built-in recipe or a TOML file, with `settings` such as {"optimizer.rate": 0.01} laid over it.
 
     A file's table [small_site] replaces that file's own values where the site has under 1,500 `tracks`, then its table
-    [few_tracks] under 500. Its table [untrained] does where the settings ask for no steps.
+    [small_footage] where it has under 500, cut from `footage`. Its table [untrained] does where the settings ask for
+    no steps.
     """
     untrained = (settings or {}).get("steps") == 0
     small, few = (not untrained and tracks is not None and tracks < most for most in (_SMALL_SITE_TRACKS, _FEW_TRACKS))
-    values = _read(recipe, {"small_site": small, "few_tracks": few, "untrained": untrained})
+    values = _read(recipe, {"small_site": small, "small_footage": few and footage, "untrained": untrained})
     changes: dict[str, Any] = {}
     for key, value in (settings or {}).items():
         for part in reversed(key.split(".")):

@@ -19,7 +19,7 @@ from crosscam.video.selection import ChosenCrop, ChosenTrack
 
 _TALLEST = 384
 _QUALITY = 92
-#: A crop's boxes have not moved if the first and the last overlap this much.
+#: A tracklet has not moved if its first and last boxes overlap this much.
 _STILL_IOU = 0.4
 
 
@@ -31,9 +31,11 @@ def cut(
     Times are seconds since the clip's start. Adds to the notes and counts of `boxes`.
     """
     wanted: dict[int, list[tuple[str, ChosenCrop]]] = defaultdict(list)
+    ends: dict[tuple[str, int], list[int]] = {}
     for label, track in tracks.items():
         for crop in track.crops:
             wanted[int(boxes.frames[crop.row])].append((label, crop))
+            ends.setdefault((label, crop.tracklet), [crop.rows[0], 0])[1] = crop.rows[-1]
     backdrop, still = Backdrop(reel.width, reel.height, reel.frame_rate), []
     numbers, seconds, owned = [], [], []
     rows: list[dict[str, Any]] = []
@@ -59,7 +61,7 @@ def cut(
                 | {"clip_width": reel.width, "clip_height": reel.height}
             )
             owned.append(crop.rows)
-            if iou(*boxes.corners(crop.rows[[0, -1]])) > _STILL_IOU:
+            if iou(*boxes.corners(np.array(ends[label, crop.tracklet]))) > _STILL_IOU:
                 still.append((rows[-1], backdrop.patch(pixels, crop.corners), crop.corners))
     for row, patch, corners in still:
         row["crop_permanence"] = backdrop.permanence(patch, corners)

@@ -162,7 +162,7 @@ def _fit(
         asked["method.time"] = False
     if why_untrainable(crops.take(crops.in_split("train"))):
         asked["steps"], minutes = 0, None
-    recipe = load_recipe(name, asked, len(crops.first_rows))
+    recipe = load_recipe(name, asked, len(crops.first_rows), crops.has("track_boxes"))
     train = partial(train_on, crops, site.next_model, find_method(recipe), recipe, minutes, device, parent=parent)
     try:
         return train(clock.monotonic())

@@ -89,7 +89,7 @@ def train(
     resolve = partial(load_recipe, recipe, parent.settings(asked) if parent else asked)
     kind = find_method(resolve())
     crops = read_training_crops(data, kind.learns_from)
-    resolved = resolve(len(crops.first_rows))
+    resolved = resolve(len(crops.first_rows), crops.has("track_boxes"))
     if minutes is not None and (epochs is not None or resolved.steps is not None):
         raise InputError("--minutes sets the length of training, so leave out --epochs and steps.")
     chosen = join_processes(choose_device(device))

@@ -89,7 +89,7 @@ class Appearance:
         noise = (1 / views[one] + 1 / views[other]) / 2
         new, taught = (each(scores, inside, noise) for each in self.calibrations)
         # Two large groups were joined on many pairs together, so one pair's record says less about them.
-        doubts = groups.between(self.doubts, one, other) / (views[one] * views[other]).clip(1) * noise.clip(max=1)
+        doubts = groups.between(self.doubts, one, other) / (views[one] * views[other]) * noise.clip(max=1)
         return np.asarray(new + trained[one] * trained[other] * (taught - new) - doubts)
 
 
