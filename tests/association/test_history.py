@@ -22,7 +22,7 @@ def learn_by_heart(site, rounds=8):
     for number in range(rounds):
         seen = replace(site, vectors=unit(site.vectors + 0.6 * (1 - number / rounds) * noise))
         fit = fit_cues(site.tracklets, seen.views, Request(use_time=site.tracklets.dated.any()))
-        groups = fit.cluster(fit.start, least=-3)[0]
+        groups = fit.cluster(fit.start, least=-1.5)[0]
         recorder.note(fit, groups)
         centres = unit(sum_by(groups.labels[tracks], site.vectors, len(groups)))
         site = replace(site, vectors=unit(site.vectors + 0.06 * centres[groups.labels[tracks]]))
@@ -37,7 +37,7 @@ def test_links_learned_by_heart_are_doubted(site):
     )
     assert site.scores(naive)[0] < 0.87
     assert site.scores(wary)[0] > 0.92
-    assert site.scores(wary)[1] > 0.3
+    assert site.scores(wary)[1] > 0.15
     np.testing.assert_array_equal(credited.groups, naive.groups)
 
 

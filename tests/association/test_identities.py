@@ -48,7 +48,8 @@ def test_confidence_is_calibrated_for_linked_and_lone_tracks(tabled):
     stated, true, lone = map(np.concatenate, (stated, true, lone))
     for kind in (lone, ~lone):
         for band in np.array_split(np.flatnonzero(kind)[np.argsort(stated[kind])], 3):
-            assert stated[band].mean() == pytest.approx(true[band].mean(), abs=0.15)
+            # Simulated people have fewer look-alikes than real ones, so some modesty is allowed.
+            assert -0.25 < stated[band].mean() - true[band].mean() < 0.08
 
 
 def test_what_is_missed_is_estimated_and_the_range_holds_the_head_count(tabled):

@@ -70,7 +70,7 @@ class Calibration:
                 densities.append(np.interp(mean + (seen - mean) / width, self.scores, density) - np.log(width))
             ratios.append(densities[0] - densities[1])
         # Two people make half of all pairs non-matches. With fewer, what differs may be one person's front and back.
-        return np.asarray(ratios[0] + inside * (ratios[1] - ratios[0])) * min(1.0, 2 * float(expit(-self.priors.max())))
+        return np.asarray((ratios[0] + inside * (ratios[1] - ratios[0])) * min(1, 2 * expit(-self.priors.max())))
 
 
 def calibrate(histograms: Floats, known_matches: Floats, sightings: int) -> Calibration:
@@ -180,7 +180,8 @@ def _components(fits: Floats, centres: Floats, widths: Floats, usual_odds: float
 
     A fit gives, for inside a camera: the non-matches' peak, log width and log tail; how scores shrink (in logs) and
     shift across cameras; the matches' log separation, and log widths below and above; how much further they lie across
-    cameras; the non-matches' log degrees of freedom, as in Student's t; and the log-odds of a match across cameras, against what is expected, and inside one.
+    cameras; the non-matches' log degrees of freedom, as in Student's t; and the log-odds of a match across
+    cameras, against what is expected, and inside one.
     """
     peak, width, tail, shrinking, shift, separation, below, above, further, freedom = fits.T[:10, :, None, None]
     across = np.array([[1], [0]])

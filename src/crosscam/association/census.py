@@ -20,8 +20,8 @@ from crosscam.core.tracklets import Tracklets
 _LEAST_CROPS, _LEAST_CROPS_IN_DOUBT = 3.0, 12.0
 #: Furniture's place looks the same for at least this share of its clip, and it never moves.
 _PERMANENT, _SCENERY_SHARE = 0.5, 0.7
-#: The odds of merges may all be off by this log, which the range allows for.
-_BIAS = 1.5
+#: The range allows for the odds of all merges being too high, or too low, by these logs.
+_OVERSTATED, _UNDERSTATED = 1.0, 2.5
 _Z = 1.64
 
 
@@ -51,11 +51,11 @@ def take_census(tracklets: Tracklets, groups: Groups, left: Pairs, cut: Cut, out
     forest = minimum_spanning_tree(
         sparse.csr_array((1 / odds[both], (one[both], other[both])), (len(groups), len(groups)))
     )
-    fewer = expit(_BIAS - np.log(forest.data))
+    fewer = expit(_UNDERSTATED - np.log(forest.data))
     # Each wrong merge of two people is one more, and so is each scrap that is nobody else.
     whole = (cut.totals(seen) >= _LEAST_CROPS).all(axis=0) & (kinds[groups.labels[cut.made.first]] == PERSON)
     unclaimed = (alone * (crops / _LEAST_CROPS).clip(max=1) ** 2)[kinds == SCRAP]
-    more = np.concatenate([expit(_BIAS - cut.made.log_odds[whole]) * 0.5, unclaimed / 2])
+    more = np.concatenate([expit(_OVERSTATED - cut.made.log_odds[whole]) * 0.5, unclaimed / 2])
     return Census(
         kinds, alone, HeadCount(people, max(people - _at_most(fewer), min(people, 1)), people + _at_most(more))
     )

@@ -66,7 +66,7 @@ class Constants:
 
     #: A half-trained network understates its odds, so its history is scaled: more as the groups leave strangers less
     #: room, and where revisits are common.
-    history_gain: float = 0.83
+    history_gain: float = 0.93
     history_crowding: float = 0.3
     history_revisiting: float = 0.2
 

@@ -59,6 +59,13 @@ class Fit:
 
     def cluster(self, groups: Groups, least: float, **changed: Cue) -> tuple[Groups, Pairs, Pairs]:
         """The same, among all candidates."""
+        if least < 0:
+            # Unlikely merges leave fewer groups alone. If that counted as evidence, everyone would end up paired.
+            groups, likely, left = self.cluster(groups, 0, **changed)
+            groups, unlikely, left = agglomerate(
+                groups, list((self.cues | changed).values()), left.first, left.second, least
+            )
+            return groups, Pairs.joined([likely, unlikely]), left
         merges, candidates = [], self.candidates
         while True:
             before = len(groups)

@@ -9,14 +9,13 @@ from crosscam.association.constants import FITTED
 from crosscam.association.fitting import Fit
 from crosscam.association.groups import Groups
 from crosscam.association.request import DAY
-from crosscam.core.arrays import best_by, components, ranges_by, renumber
+from crosscam.core.arrays import best_by, ranges_by, renumber
 from crosscam.core.history import LEAST_LOG_ODDS, History
 from crosscam.metrics.links import count_pairs
 
 _PAIRS_PER_TRACK = 32
 _SAMPLED_PAIRS = 20_000
 _LEAST_ROOM = 0.01
-_BELIEVED = -1.0
 # A track that is drawn no more often than this is not learned by heart.
 _HARMLESS_DRAWS = 8
 
@@ -68,7 +67,7 @@ class HistoryRecorder(nn.Module):
         self.weight += weight
         self.linked += added
         self.added.fill_(added)
-        crowding = -np.log(_room(fit, self._believed(fit, groups)) + _LEAST_ROOM)
+        crowding = -np.log(_room(fit, groups) + _LEAST_ROOM)
         revisiting = np.exp(fit.prior.revisit)
         self.gain.fill_(
             FITTED.history_gain + FITTED.history_crowding * crowding + FITTED.history_revisiting * revisiting
@@ -76,17 +75,6 @@ class HistoryRecorder(nn.Module):
         # Counted from the earliest, since float32 cannot hold a date to the minute.
         dates = ranges_by(sightings.tracks, sightings.dates, sightings.dates)[0] - np.fmin.reduce(sightings.dates)
         self.dates.fill_(torch.nan)[: len(dates)].copy_(torch.from_numpy(dates).float())
-
-    def _believed(self, fit: Fit, groups: Groups) -> Groups:
-        """The `groups`, less the links that the record doubts. Those would fill the room by themselves."""
-        likely = (self.sums > (_BELIEVED - LEAST_LOG_ODDS) * self.weight).cpu().numpy()
-        sightings, leaders = fit.sightings, np.zeros(len(self.dates), np.int64)
-        leaders[sightings.tracks] = sightings.groups.leaders
-        first, second = leaders[np.stack(np.divmod(self.pairs.cpu().numpy()[likely], len(self.dates)))]
-        first, second = sightings.groups.labels[
-            np.stack([first, second])[:, groups.labels[first] == groups.labels[second]]
-        ]
-        return Groups(components(len(sightings), first, second)[sightings.groups.labels])
 
     def history(self, draws: float) -> History | None:
         """None if no link was ever taught. `draws` is how often a lap showed each tracklet, on average."""

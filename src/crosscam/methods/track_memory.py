@@ -10,8 +10,8 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 from scipy.special import logit
 from torch.nn import functional
 
-from crosscam.association.fitting import Fit, fit_cues
 from crosscam.association.clustering import Against
+from crosscam.association.fitting import Fit, fit_cues
 from crosscam.association.groups import Groups
 from crosscam.association.metric import Views
 from crosscam.association.request import Request
@@ -171,7 +171,7 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
         return {"own_camera": inside.mean(), "partners": options.partner_weight * across.mean()}
 
     def _doubtful(self, tracks: torch.Tensor, same: torch.Tensor) -> torch.Tensor:
-        """(crops, tracklets): false-negative masking. In a camera where someone is yet to be found, anyone may be them."""
+        """(crops, tracklets): false-negative masking. In a camera where they are not found, anyone may be them."""
         cameras = functional.one_hot(self.cameras).float()
         unfound = (same.float() @ cameras == 0)[:, self.cameras]
         return (unfound | (self.probable[tracks, None] == self.probable)) & ~same
