@@ -25,7 +25,7 @@ def learn_by_heart(site, rounds=8):
         groups = fit.cluster(fit.start, least=-1.5)[0]
         recorder.note(fit, groups)
         centres = unit(sum_by(groups.labels[tracks], site.vectors, len(groups)))
-        site = replace(site, vectors=unit(site.vectors + 0.06 * centres[groups.labels[tracks]]))
+        site = replace(site, vectors=unit(site.vectors + 0.035 * centres[groups.labels[tracks]]))
     return site, recorder.history(draws=100)
 
 

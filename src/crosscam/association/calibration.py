@@ -46,6 +46,11 @@ class Calibration:
         """From 0 for a site of a few people to 1 for one of very many, among whom everyone has a look-alike."""
         return float(1 / (1 + (np.exp(self.priors.max()) * FITTED.few_people) ** 2))
 
+    @property
+    def revisits(self) -> float:
+        """From 0 where each camera sees a person once, to 1 where it sees them as often as another does."""
+        return float(np.exp(min(0, self.priors[1] - self.priors[0])))
+
     def __call__(self, scores: Floats, inside: Floats | float, noise: Floats | float = 1.0) -> Floats:
         """The log likelihood ratio of a match.
 
@@ -144,6 +149,7 @@ class _Prior:
         trust = min(histograms[:2].sum(axis=1)) / (min(histograms[:2].sum(axis=1)) + 30)
         narrowing = trust * np.log(across / inside) + (1 - trust) * np.log(0.8)
         width = np.clip(trust * inside + (1 - trust) * typical, 0.04, 0.15)
+        weakness = 1 - np.clip(halves, 0, 0.85) if len(known_matches) else 1
         rows = [
             _even(non_match - 0.02, 0.03 - 0.3 * non_match),
             _even(np.log(width), 0.25),
@@ -151,11 +157,11 @@ class _Prior:
             _even(min(narrowing, 0), 0.15),
             _even(0, 0.015),
             # Where a track's crops are as unlike as two sightings', their means are more alike than its halves.
-            (np.log(separation), FITTED.separation_doubt * (1 - max(halves, 0)), 0.45),
+            (np.log(separation), FITTED.separation_doubt * weakness, 0.45),
             _even(np.log(FITTED.match_spread), 0.15),
             _even(np.log(1.7), 0.15),
             # A second camera can hardly make someone look more like themselves.
-            (0, FITTED.across_doubt * (1 - max(halves, 0)), 0.03),
+            (0, FITTED.across_doubt * weakness, 0.03),
             _even(np.log(FITTED.lookalike_freedom), 1),
             _even(0, 1.7 - few),
             _even(np.log(usual_odds / 3 + few / (1 - few)), 0.8 + 2.2 / (1 + 30 * few)),

@@ -32,7 +32,7 @@ class Constants:
     across_doubt: float = 0.4
     #: The heaviness of the non-matches' upper tail, and its degrees of freedom.
     lookalike_tail: float = 0.8
-    lookalike_freedom: float = 60.0
+    lookalike_freedom: float = 120.0
     #: What it counts for that a cosine lies below the non-matches' mean.
     below_weight: float = 0.1
 
@@ -43,8 +43,10 @@ class Constants:
     lasting_match_variance: float = 0.4
     lookalike_gain: float = 4.0
     crowd_lookalike_gain: float = 20.0
-    #: From 0 for average linkage to 1 for the cosine of two groups' means. It falls to 0 in a crowd.
+    #: From 0 for average linkage to 1 for the cosine of two groups' means. A crowd loses this share of it, and
+    #: all of it where people come back, since nothing then bounds a group.
     centroid_power: float = 0.65
+    crowd_centroid_loss: float = 0.2
 
     #: How far a tracker's unbroken track is believed before looks are weighed, and the odds that make a sighting.
     tracker_odds: float = 20.0

@@ -29,6 +29,8 @@ class Views:
     samples: Floats
     tracklets: Ints
     quality: Floats
+    #: False where the network's samples only repeat their tracklets' means, so that a track's halves show nothing.
+    varied: bool
 
     @classmethod
     def of(cls, looks: Looks, tracklets: Tracklets, trained_here: bool = False) -> "Views":
@@ -38,7 +40,7 @@ class Views:
         share = FITTED.colour_share if trained_here else _colour_share(both[0][0], tracklets)
         scales = np.sqrt(np.repeat([1 - share, share], [each.shape[1] for each, _ in both]), dtype=np.float32)
         means *= scales
-        return cls(means, samples * scales, looks.colours.tracklets, looks.colours.quality)
+        return cls(means, samples * scales, looks.colours.tracklets, looks.colours.quality, looks.network.varied)
 
     def placeless(self, tracklets: Tracklets, classes: Ints) -> "Views":
         """Less what each tracklet owes to its place in the frame."""
@@ -62,7 +64,7 @@ class Views:
         evening = _evening(samples, self.quality, len(np.unique(tracks[self.tracklets])))
         for rows in np.array_split(means, _FOLDS):  # In place, to spare memory.
             rows[:] = unit(rows @ evening)
-        return Whitened(means, self._halves(unit(samples @ evening), tracks))
+        return Whitened(means, self._halves(unit(samples @ evening), tracks) if self.varied else np.empty(0))
 
     def _halves(self, samples: Floats, tracks: Ints) -> Floats:
         rows = np.flatnonzero(self.quality == 1)

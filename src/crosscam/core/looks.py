@@ -24,6 +24,8 @@ class Descriptors:
     samples: Floats
     tracklets: Ints
     quality: Floats
+    #: False where the samples only repeat the means, as those of a memory bank do.
+    varied: bool = True
 
     @classmethod
     def of(cls, parts: Iterable[Floats], tracklets: Ints, quality: Floats) -> "Descriptors":

@@ -136,7 +136,7 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
                 [current_vectors(self.encoder, crops, np.arange(len(crops)))], crops.tracklets, crops.quality
             )
         vectors = self.memory.vectors.cpu().numpy()
-        return replace(self._colours, means=vectors, samples=vectors[self._colours.tracklets])
+        return replace(self._colours, means=vectors, samples=vectors[self._colours.tracklets], varied=False)
 
     def before_round(self, progress: float) -> Ints | None:
         options, pieces = self.options, self.crops.pieces

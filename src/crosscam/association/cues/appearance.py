@@ -79,7 +79,7 @@ class Appearance:
     def score(self, groups: Groups, one: Ints, other: Ints) -> Floats:
         views, (asked, rows) = groups.total(self.views), np.unique(np.stack([one, other]), return_inverse=True)
         means = self.means(groups.membership[asked])
-        power = FITTED.centroid_power * (1 - self.main.crowd)
+        power = FITTED.centroid_power * (1 - self.main.crowd * max(self.main.revisits, FITTED.crowd_centroid_loss))
         scales = np.linalg.norm(means, axis=1).clip(1e-6) ** -power
         hubness, trained = (groups.total(self.views * each) / views for each in (self.hubness, self.trained))
         scores = (row_cosines(means, *rows) - (hubness[one] + hubness[other]) / 2) * scales[rows].prod(axis=0)
