@@ -28,9 +28,11 @@ def test_data_and_model_give_the_vectors_that_were_stored(stored, tmp_path):
 
 def test_the_index_keeps_its_crops_and_links(stored, tmp_path):
     with (stored / "links.csv").open(encoding="utf-8") as file:
-        identities = {(row["camera"], row["track"]): int(row["identity"]) for row in csv.DictReader(file)}
+        rows = list(csv.DictReader(file))
+    identities = {(row["camera"], row["track"]): int(row["identity"]) for row in rows}
+    people = sum(row.get("kind", "person") == "person" for row in rows)
     assert crosscam.index(stored / "model", stored / "data", stored / "index").added == 0
-    assert crosscam.report(stored / "index", tmp_path / "report.html").tracks == len(identities)
+    assert crosscam.report(stored / "index", tmp_path / "report.html").tracks == people
     hits = crosscam.search(stored / "index", min((stored / "data").rglob("crops/*.jpg")), top=99).hits
     assert {(hit.camera, hit.track): hit.identity for hit in hits} == identities
     assert crosscam.link(stored / "index").tracks == len(identities)

@@ -83,7 +83,7 @@ def test_geometry_links_three_views_of_people_whom_looks_can_hardly_tell_apart(f
     site = filmed(("abc",), people=4, laps=1, noise=5, clocks={"c": 2})
     found = site.link()
     assert [pair.clock_offset for pair in found.camera_pairs] == [0, 2, 2]
-    assert min(site.scores(found)) > 0.9 > min(site.scores(site.link(without=["geometry"])))
+    assert min(site.scores(found)) > 0.9 > min(site.scores(site.link(without=["geometry", "transit"])))
 
 
 def test_separate_rooms_are_found_never_to_see_one_person_at_once(filmed):

@@ -60,9 +60,9 @@ def test_every_box_lies_in_one_row_of_links_and_the_chair_is_scenery(built, film
         kinds[person == NOBODY][row["kind"]] += 1
     assert set(kinds[True]) == {"scenery"}
     assert kinds[False]["person"] > 0.97 * kinds[False].total()
-    split = [[row["track"] for row in parts] for parts in rows.values() if len(parts) == 2]
+    split = [[row["track"] for row in parts] for parts in rows.values() if len(parts) > 1]
     assert split
-    assert all(f"{min(labels)}#2" == max(labels) for labels in split)
+    assert all(f"{min(labels)}#{len(labels)}" == max(labels) for labels in split)
 
 
 def test_people_and_visits_agree_and_overlapping_views_count_once(built):
@@ -117,7 +117,7 @@ def test_truth_of_no_clip_is_named(built, truth, tmp_path, cli):
 
 def test_a_label_never_means_other_boxes_and_an_answer_follows_its_part(site, tmp_path):
     rows, before = rows_of(site / "links.csv"), spans_of(site)
-    part = next(row for row in rows if row["track"].endswith("#2") and row["kind"] == "person")
+    part = next(row for row in rows if "#" in row["track"] and row["kind"] == "person")
     mate = next(row for row in rows if row["identity"] == part["identity"] and row["camera"] != part["camera"])
     answer = f"{part['camera']},{part['track']},{mate['camera']},{mate['track']},different"
     (tmp_path / "answers.csv").write_text(f"camera,track,other_camera,other_track,answer\n{answer}\n")
@@ -140,7 +140,7 @@ def test_a_label_never_means_other_boxes_and_an_answer_follows_its_part(site, tm
 
 def test_forgetting_a_part_keeps_the_rest_of_its_track(site, footage):
     rows = rows_of(site / "links.csv")
-    part = next(row for row in rows if row["track"].endswith("#2") and row["kind"] == "person")
+    part = next(row for row in rows if "#" in row["track"] and row["kind"] == "person")
     crosscam.forget(site, identity=int(part["identity"]))
     assert rows_of(site / "links.csv") == [row for row in rows if row["identity"] != part["identity"]]
     left = crosscam.run(footage, site).linking.table.to_pylist()
