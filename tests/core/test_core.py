@@ -10,6 +10,7 @@ from PIL import Image
 from crosscam import InputError
 from crosscam.core.crops import Crops
 from crosscam.core.files import changing, owning, recover
+from crosscam.core.findings import CameraPair, describe
 from crosscam.core.pictures import NEUTRAL, read_picture
 from crosscam.core.times import format_time, is_before, to_seconds
 from crosscam.core.tracklets import Tracklets
@@ -98,3 +99,12 @@ def test_a_folder_of_other_files_is_refused(tmp_path):
     (tmp_path / "thesis.tex").touch()
     with pytest.raises(InputError, match="other files"), owning(tmp_path, "INDEX", "index.json"):
         pass
+
+
+def test_many_exclusive_pairs_share_a_sentence():
+    pairs = [CameraPair("a", "b", "overlap", -2.0), *(CameraPair("a", name, "exclusive") for name in "cdef")]
+    assert describe(pairs) == [
+        "a and b overlap, and b's clock is 2 s behind.",
+        "4 pairs of cameras never see one person at once.",
+    ]
+    assert describe(pairs[:2])[1] == "a and c never see one person at once."

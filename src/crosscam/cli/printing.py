@@ -76,6 +76,8 @@ def indexing(result: Indexing) -> None:
 
 
 def linking(result: Linking) -> None:
+    from crosscam.core.findings import describe
+
     people = "1 person" if result.people == 1 else f"{result.people:,} people"
     print(f"{people}; the true number is probably {result.people_low:,} to {result.people_high:,}.")
     print(
@@ -87,8 +89,8 @@ def linking(result: Linking) -> None:
         print(f"Estimated precision {result.estimated_precision:.3f}.", end=" ")
     print(f"About {result.missed_pairs:,} true pairs are probably not linked", end="")
     print("." if result.estimated_recall is None else f": estimated recall {result.estimated_recall:.3f}.")
-    for pair in result.camera_pairs:
-        print(pair)
+    for sentence in describe(result.camera_pairs):
+        print(sentence)
     if said := result.answers:
         print(
             f"Your {said.answered} answers on random links imply precision {said.precision:.3f} "

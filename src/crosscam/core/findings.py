@@ -1,5 +1,6 @@
 """What linking found out about a site, besides who is who."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,6 +9,8 @@ from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
 from crosscam.core.arrays import Floats
+
+_MOST_LISTED = 3
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,15 @@ class HeadCount:
     people: int
     low: int
     high: int
+
+
+def describe(pairs: Sequence[CameraPair]) -> list[str]:
+    """A sentence for each, except that many exclusive pairs share one: twenty cameras may have 190."""
+    exclusive = [pair for pair in pairs if pair.relation == "exclusive"]
+    if len(exclusive) <= _MOST_LISTED:
+        return list(map(str, pairs))
+    overlaps = [str(pair) for pair in pairs if pair.relation != "exclusive"]
+    return [*overlaps, f"{len(exclusive)} pairs of cameras never see one person at once."]
 
 
 def clock_errors(cameras: list[str], pairs: list[CameraPair]) -> Floats:

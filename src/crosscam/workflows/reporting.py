@@ -10,6 +10,7 @@ import numpy as np
 
 from crosscam.core.errors import InputError
 from crosscam.core.files import METRICS, StrPath, refusing_damage, replacing, text_lines
+from crosscam.core.findings import describe
 from crosscam.core.spans import covered
 from crosscam.core.times import is_before, parse_date
 from crosscam.datasets.problems import find_label_problems
@@ -35,7 +36,7 @@ def report(index: StrPath, out: StrPath, *, since: str | datetime | None = None)
 
 def write_report(held: Index, path: Path, since: datetime | None, notes: Sequence[str] = ()) -> Report:
     crops, linked = held.crops(boxes=False), held.links()
-    links, findings = linked.of_people, [str(pair) for pair in held.camera_pairs()]
+    links, findings = linked.of_people, describe(held.camera_pairs())
     if not (held.folder / store.LINKS).exists():
         raise InputError(f"{held.folder} has no links yet. Run crosscam link on it first.")
     problems = [*notes, *(find_label_problems(crops) if crops else ())]
