@@ -14,7 +14,7 @@ from crosscam.models.encoder import Network
 
 #: One track in so many is kept out of retraining, up to this many; and fewer than the least prove nothing.
 _HELD_OUT, _MOST_TRACKS, _LEAST_TRACKS = 6, 150, 4
-_CROPS_PER_TRACK = 4
+_CROPS_PER_TRACK, _RIVALS = 4, 3
 _CALIBRATION_CROPS = 192
 _STANDARD_ERRORS = 1.0
 
@@ -44,12 +44,13 @@ def compare(old: Network, new: Network, crops: Crops, witnesses: Bools) -> Compa
     whole = Tracklets.of(crops)
     apart = {(int(one), int(other)) for pair in whole.tracks[whole.seen_apart] for one, other in (pair, pair[::-1])}
     tracks = set(np.flatnonzero(witnesses).tolist())
-    # Each is set against a few who were seen beside it; where nobody was, against the other witnesses in its camera.
-    rivals = {track: sorted(other for one, other in apart if one == track)[:3] for track in tracks}
-    cameras = crops.cameras[crops.first_rows]
-    if sum(map(bool, rivals.values())) < len(tracks) / 2:
-        rivals = {one: [other for other in tracks if other != one and cameras[other] == cameras[one]] for one in tracks}
-    rivals = {track: others for track, others in rivals.items() if others}
+    # Each is set against a few who were seen beside it; where nobody was, against others in its camera.
+    cameras, rivals = crops.cameras[crops.first_rows], {}
+    for track in sorted(tracks):
+        others = np.setdiff1d(np.flatnonzero(cameras == cameras[track]), [track])
+        beside = sorted(other for one, other in apart if one == track)
+        if chosen := beside[:_RIVALS] or others[spread(len(others), _RIVALS)].tolist():
+            rivals[track] = chosen
     if len(rivals) < _LEAST_TRACKS:
         return None
 

@@ -139,7 +139,7 @@ def _train(
     old, new = (load_model(each, device).encoder for each in (site.model, site.next_model))
     check = compare(old, new, chosen, witnesses)
     if check is None:
-        return _adopted(site, training), []
+        return _adopted(site, training), ["The new model was taken unchecked: the site has too few tracks to compare."]
     scores = f"tells this site's people apart {check.new:.1%} of the time, and the old one {check.old:.1%}"
     if not check.worse:
         return _adopted(site, training), [f"The new model {scores}."]
