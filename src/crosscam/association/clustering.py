@@ -64,20 +64,21 @@ def agglomerate(
     """Merge groups that are each other's likeliest, again and again, while their log-odds reach `least`.
 
     Only groups that a pair of tracklets in `first` and `second` connects are compared. With the tracklets' `sizes`, in
-    sightings, the odds allow for each group's other choices. Returns the final groups, the merges
-    in the order in which they were made, and the pairs that were left.
+    sightings, the odds allow for each group's other choices. Returns the final groups, the merges in the order in which
+    they were made, and the pairs that were left.
     """
     one, other = groups.distinct_pairs(first, second)
     log_odds = weigh(cues, groups, one, other)
     merges: list[Pairs] = []
     while True:
-        judged = log_odds if sizes is None else _among_choices(groups.total(sizes), one, other, log_odds)
+        totals = None if sizes is None else groups.total(sizes)
+        judged = log_odds if totals is None else _among_choices(totals, one, other, log_odds)
         unrivalled, judged, leaders = Pairs(one, other, judged), judged.copy(), groups.leaders
         offered = np.flatnonzero(judged >= least)
         offered, settled = offered[np.argsort(-log_odds[offered], kind="stable")], np.zeros(len(one), bool)
-        while len(made := _mutually_best(one, other, offered, len(groups))) and sizes is not None:
+        while len(made := _mutually_best(one, other, offered, len(groups))) and totals is not None:
             new = made[~settled[made]]
-            judged[new] += _for_rivals(cues, groups, groups.total(sizes), unrivalled, new)
+            judged[new] += _for_rivals(cues, groups, totals, unrivalled, new)
             settled[new] = True
             if (judged[new] >= least).all():
                 break

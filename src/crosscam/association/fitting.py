@@ -152,9 +152,9 @@ def _fit_once(
 def _classes(tracklets: Tracklets, people: Groups | None) -> Ints:
     """For the metric: each tracklet's provisional person where that is large, and otherwise its track."""
     # Where only a few groups are that large, they are likely to be look-alikes who were wrongly joined.
-    if people is None or _established(people).mean() < FITTED.least_established:
+    if people is None or (established := _established(people)).mean() < FITTED.least_established:
         return tracklets.tracks
-    return np.where(_established(people), people.labels, len(people) + tracklets.tracks)
+    return np.where(established, people.labels, len(people) + tracklets.tracks)
 
 
 def _established(people: Groups) -> Bools:

@@ -124,9 +124,10 @@ def _intruders(tracklets: Tracklets, fit: Fit, groups: Groups, protected: Bools)
 def _outbid(fit: Fit, groups: Groups, confidence: Floats) -> Floats:
     """By group: the chance that it is the true partner of a look-alike who was linked to someone else."""
     leaders, chances = fit.sightings.groups.leaders, np.zeros(len(groups))
+    alike = expit(fit.alike.log_odds)
     for own, other in permutations(leaders[np.stack(fit.alike[:2])]):
         taken = (groups.labels[own] != groups.labels[other]) & (confidence[other] > 0)
-        np.maximum.at(chances, groups.labels[own[taken]], (expit(fit.alike.log_odds) * (1 - confidence[other]))[taken])
+        np.maximum.at(chances, groups.labels[own[taken]], alike[taken] * (1 - confidence[other[taken]]))
     return chances
 
 
