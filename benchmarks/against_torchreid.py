@@ -18,11 +18,11 @@ import timm
 import torch
 
 from crosscam.core.crops import Embeddings
-from crosscam.data.pixels import PictureFiles
 from crosscam.datasets import read_crops
-from crosscam.inference.embedding import calibrate, embed, trained_scope
+from crosscam.datasets.pixels import PictureFiles
+from crosscam.embedding.inference import calibrate, embed, trained_scope
 from crosscam.models.folder import load_model
-from crosscam.models.hardware import choose_device
+from crosscam.runtime.devices import choose_device
 from crosscam.training.schedules import trapezoid
 from crosscam.workflows.evaluation import score_embeddings
 

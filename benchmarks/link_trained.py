@@ -14,8 +14,8 @@ import pyarrow.parquet as pq
 from link_and_search import HEADER, show, show_calibration
 
 import crosscam
-from crosscam.core.files import EVIDENCE
 from crosscam.datasets import read_crops
+from crosscam.models.history import HISTORY
 from crosscam.recipes import parse_settings
 
 
@@ -31,7 +31,7 @@ def main(table, folder, settings):
         show(f"asked {precision}", result := crosscam.link(index, precision=precision, time=time))
     show_calibration(result, read_crops(data))
     with tempfile.TemporaryDirectory() as scratch:
-        bare = shutil.copytree(index, Path(scratch) / "index", ignore=shutil.ignore_patterns(EVIDENCE))
+        bare = shutil.copytree(index, Path(scratch) / "index", ignore=shutil.ignore_patterns(HISTORY))
         show("without the history", crosscam.link(bare, time=time))
 
 

@@ -19,7 +19,7 @@ import torch
 from against_torchreid import ALLOCATOR, torchreid_data
 from torch.utils.data import DataLoader
 
-from crosscam.workflows.training_sets import read_training_crops
+from crosscam.training.sets import read_training_crops
 
 GPU = torch.cuda.is_available()
 DEVICE, BATCH = "cuda" if GPU else "cpu", 48
@@ -102,13 +102,13 @@ def fastreid_speed(market, workers):
 
 def crosscam_speed(market, _):
     """`train` decodes each picture once, before its first step, so that is not in its rate."""
-    from crosscam.data.batches import TrainingCrops
-    from crosscam.data.pixels import PictureFiles, decoded
-    from crosscam.inference.embedding import calibrate, embed
+    from crosscam.datasets.batches import TrainingCrops
+    from crosscam.datasets.pixels import PictureFiles, decoded
+    from crosscam.embedding.inference import calibrate, embed
     from crosscam.methods import find_method
     from crosscam.models.encoder import Encoder
-    from crosscam.models.hardware import choose_device
     from crosscam.recipes import load_recipe
+    from crosscam.runtime.devices import choose_device
     from crosscam.training.steps import Stepper
 
     crops, device = read_training_crops(market, "track"), choose_device()

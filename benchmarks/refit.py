@@ -22,14 +22,14 @@ from scipy.optimize import linear_sum_assignment
 
 from crosscam.association.constants import FITTED
 from crosscam.association.identities import associate
-from crosscam.association.request import Request, Trained
+from crosscam.association.request import Request
 from crosscam.core.arrays import members, sum_by
+from crosscam.core.descriptors import AppearanceFeatures, Descriptors
 from crosscam.core.links import PERSON
-from crosscam.core.looks import Descriptors, Looks
 from crosscam.core.tracklets import Tracklets
 from crosscam.gallery import store
 from crosscam.metrics.links import count_pairs, track_people
-from crosscam.models.history_file import Histories, read_history
+from crosscam.models.history import Histories, read_history
 
 CUES = ("appearance", "colour", "metric", "motion", "frames", "geometry", "exclusion", "transit")
 PRECISION = 0.95
@@ -39,7 +39,7 @@ PRECISION = 0.95
 class Case:
     name: str
     tracklets: Tracklets
-    looks: Looks
+    looks: AppearanceFeatures
     request: Request
     #: (tracklets, people): how many of each one's boxes lie on each person.
     votes: np.ndarray
@@ -47,7 +47,7 @@ class Case:
 
 def request_for(held, crops):
     histories = Histories.of(read_history(held.folder / store.MODEL), crops)
-    return Request(trained=Trained(histories.trained, histories.about) if histories.trained.any() else None)
+    return Request(history=histories if histories.trained.any() else None)
 
 
 def footage_case(site, truth):
@@ -59,7 +59,7 @@ def footage_case(site, truth):
         people[rows] = true_people(paths.frames[rows], paths.boxes[rows], read_rows(truth / f"{camera}.txt"))
     votes = np.zeros((len(tracklets), people.max() + 1))
     np.add.at(votes, (paths.tracklets[people >= 0], people[people >= 0]), 1)
-    return Case("/".join(site.parts[-2:]), tracklets, held.looks(crops), request_for(held, crops), votes)
+    return Case("/".join(site.parts[-2:]), tracklets, held.appearance(crops), request_for(held, crops), votes)
 
 
 def table_cases(index):
@@ -68,12 +68,12 @@ def table_cases(index):
     features = [np.concatenate(list(held.features(name))) for name in (store.VECTORS, store.COLOURS)]
     rows = {path: row for row, path in enumerate(crops.paths)}
     tables = {"": crops}
-    if request_for(held, crops).trained is None:
+    if request_for(held, crops).history is None:
         tables |= {f" {share:.0%} stay": staying(crops, share, np.random.default_rng(0)) for share in (0.8, 1)}
         tables |= {" cut": cut_at_gaps(crops)} if crops.has("time") else {}
     for name, table in tables.items():
         own = [rows[path] for path in table.paths]
-        looks = Looks(*(Descriptors.of([each[own]], table.tracklets, table.quality) for each in features))
+        looks = AppearanceFeatures(*(Descriptors.of([each[own]], table.tracklets, table.quality) for each in features))
         votes = np.eye(table.people.max() + 1, dtype=np.float32)[track_people(table)]
         case = Case(index.name + name, Tracklets.of(table.anonymous()), looks, request_for(held, table), votes)
         yield case

@@ -23,8 +23,8 @@ from PIL import Image
 import crosscam
 from crosscam.core.arrays import unit
 from crosscam.core.crops import BOX, Crops, Embeddings
+from crosscam.core.descriptors import COLOUR_BINS
 from crosscam.core.files import changing
-from crosscam.core.looks import COLOUR_BINS
 from crosscam.core.pictures import to_jpeg
 from crosscam.gallery import store
 
@@ -80,8 +80,8 @@ def walks(times, crops_per_track, rng):
 def index(model, folder, tracks, crops_per_track, days):
     import torch
 
-    from crosscam.inference.statistics import stored_statistics
     from crosscam.models.folder import load_model, serialise
+    from crosscam.models.statistics import stored_statistics
 
     loaded, folder, rng = load_model(model, torch.device("cpu")), Path(folder), np.random.default_rng(1)
     people, stops = np.divmod(np.arange(int(tracks)), TRACKS_PER_PERSON)
@@ -155,14 +155,14 @@ def rerank(queries, gallery, width):
 
 def train(data, copies):
     """Steps, then one regrouping. Copies share their pictures, which a step's cost does not depend on."""
-    from crosscam.data.batches import TrainingCrops
-    from crosscam.data.pixels import decoded
+    from crosscam.datasets.batches import TrainingCrops
+    from crosscam.datasets.pixels import decoded
     from crosscam.methods import find_method
     from crosscam.models.encoder import Encoder
-    from crosscam.models.hardware import choose_device
     from crosscam.recipes import load_recipe
+    from crosscam.runtime.devices import choose_device
+    from crosscam.training.sets import read_training_crops
     from crosscam.training.steps import Stepper
-    from crosscam.workflows.training_sets import read_training_crops
 
     crops, recipe = read_training_crops(data, "track").anonymous(), load_recipe("default")
     parts = [crops.with_column("track", (crops.tracks * int(copies) + at).astype(str)) for at in range(int(copies))]
@@ -176,7 +176,7 @@ def train(data, copies):
                 for step in range(1, 21):
                     stepper.take(step)
         with timed("regrouping"):
-            method.before_round(0.5)
+            method.before_round()
 
 
 if __name__ == "__main__":

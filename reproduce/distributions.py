@@ -11,12 +11,12 @@ from sklearn.manifold import TSNE
 
 from crosscam.core.arrays import Floats, members
 from crosscam.core.crops import Embeddings
-from crosscam.data.pixels import PictureFiles
 from crosscam.datasets import read_crops
-from crosscam.inference.embedding import calibrate, embed, trained_scope
+from crosscam.datasets.pixels import PictureFiles
+from crosscam.embedding.inference import calibrate, embed, trained_scope
 from crosscam.models.encoder import Network
 from crosscam.models.folder import load_model
-from crosscam.models.hardware import choose_device
+from crosscam.runtime.devices import choose_device
 from reproduce.lab import NORMS, Lab
 from reproduce.tables import new_table
 

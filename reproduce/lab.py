@@ -14,8 +14,8 @@ import crosscam
 from crosscam.core.files import replacing, write_json
 from crosscam.datasets import read_crops
 from crosscam.recipes.options import Norm
+from crosscam.training.session import Training
 from crosscam.workflows.evaluation import Evaluation
-from crosscam.workflows.training import Training
 
 NORMS: dict[str, Norm] = {"BN": "batch", "CBN": "camera"}
 

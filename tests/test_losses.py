@@ -6,13 +6,13 @@ import torch
 from crosscam.losses import (
     batch_hard_triplet,
     invariance,
+    mask_hardest_negatives,
     multi_label,
     multi_task,
     own_camera_contrast,
     partner_contrast,
     smoothed_cross_entropy,
     soft_targets,
-    sparing_likest,
 )
 from crosscam.models.heads import Classifiers
 
@@ -109,4 +109,4 @@ def test_soft_targets_cover_the_nearest_tracks_of_the_own_camera():
 def test_only_the_likest_strangers_are_spared():
     logits, same = torch.tensor([[9.0, 1, 5, 3, 4]]), torch.tensor([[True, True, False, False, False]])
     for count, weights in ((0, [1, 1, 1, 1, 1]), (2, [1, 1, 0, 1, 0]), (7, [1, 1, 0, 0, 0])):
-        assert (sparing_likest(logits, same, count).exp() / logits.exp()).tolist() == [weights]
+        assert (mask_hardest_negatives(logits, same, count).exp() / logits.exp()).tolist() == [weights]

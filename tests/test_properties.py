@@ -12,7 +12,7 @@ from crosscam.association.identities import associate
 from crosscam.association.request import Request
 from crosscam.core.arrays import unit
 from crosscam.core.crops import Crops
-from crosscam.core.looks import Descriptors, Looks
+from crosscam.core.descriptors import AppearanceFeatures, Descriptors
 from crosscam.core.tracklets import Tracklets
 from crosscam.datasets import read_crops
 from crosscam.metrics.links import count_pairs
@@ -86,7 +86,9 @@ def test_links_ignore_row_order_and_the_names_of_labels(seed):
     def groups():
         order, names = rng.permutation(len(people)), rng.permutation(1000).astype(str)
         crops = Crops.from_columns(camera=names[cameras[order]], track=names[people[order]], time=times[order])
-        looks = Looks(*(Descriptors.of([each], crops.tracks, crops.quality) for each in (vectors[order], 0 * vectors)))
+        looks = AppearanceFeatures(
+            *(Descriptors.of([each], crops.tracks, crops.quality) for each in (vectors[order], 0 * vectors))
+        )
         found = associate(Tracklets.of(crops), looks, 0.95, Request())
         return found.groups[crops.tracks][np.argsort(order)]
 

@@ -26,7 +26,7 @@ def multi_label(log_probabilities: torch.Tensor, partners: torch.Tensor) -> torc
 
 
 def own_camera_contrast(logits: torch.Tensor, same: torch.Tensor, own_camera: torch.Tensor) -> torch.Tensor:
-    """Cross-entropy over the tracks of a crop's own camera, of which any in its group is a right answer.
+    """InfoNCE over the tracks of a crop's own camera, of which any in its group is a right answer.
 
     All are (crops, tracks). `same` marks the tracks in a crop's group, its own among them. Returns (crops,).
     """
@@ -43,17 +43,17 @@ def partner_contrast(logits: torch.Tensor, same: torch.Tensor, partners: torch.T
     return (against * partners).sum(1) / partners.sum(1).clamp(min=1)
 
 
-def sparing(logits: torch.Tensor, spared: torch.Tensor) -> torch.Tensor:
-    """False-negative masking: the logits, with those that are `spared` struck out. Both are (crops, tracks)."""
-    return logits.masked_fill(spared, _ABSENT)
+def mask_false_negatives(logits: torch.Tensor, masked: torch.Tensor) -> torch.Tensor:
+    """False-negative masking: the logits, less those that `masked` marks. Both are (crops, tracks)."""
+    return logits.masked_fill(masked, _ABSENT)
 
 
-def sparing_likest(logits: torch.Tensor, same: torch.Tensor, count: int) -> torch.Tensor:
-    """The logits, with each crop's `count` highest outside its group struck out. Both are (crops, tracks)."""
+def mask_hardest_negatives(logits: torch.Tensor, same: torch.Tensor, count: int) -> torch.Tensor:
+    """The logits, less each crop's `count` hardest negatives. `same` marks positives; both are (crops, tracks)."""
     if not count:
         return logits
-    likest = logits.detach().masked_fill(same, _ABSENT).topk(min(count, logits.shape[1])).indices
-    return sparing(logits, torch.zeros_like(same).scatter_(1, likest, True) & ~same)
+    hardest = logits.detach().masked_fill(same, _ABSENT).topk(min(count, logits.shape[1])).indices
+    return mask_false_negatives(logits, torch.zeros_like(same).scatter_(1, hardest, True) & ~same)
 
 
 def smoothed_cross_entropy(
@@ -69,7 +69,7 @@ def smoothed_cross_entropy(
 
 
 def batch_hard_triplet(features: torch.Tensor, people: torch.Tensor, margin: float) -> torch.Tensor:
-    """BoT, Eq. 4, with each crop's farthest match and nearest stranger in the batch.
+    """BoT, Eq. 4, with each crop's farthest match and nearest non-match in the batch.
 
     features: (crops, width). people: (crops,).
     """

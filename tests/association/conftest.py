@@ -10,8 +10,8 @@ from crosscam.association.metric import Views
 from crosscam.association.request import Request
 from crosscam.core.arrays import sum_by, unit
 from crosscam.core.crops import Crops
+from crosscam.core.descriptors import AppearanceFeatures, Descriptors
 from crosscam.core.layout import Layout
-from crosscam.core.looks import Descriptors, Looks
 from crosscam.core.tracklets import Tracklets
 from crosscam.metrics.links import count_pairs
 from crosscam.video.boxes import Boxes
@@ -41,7 +41,7 @@ class Site:
     @property
     def looks(self):
         both = (self.vectors, np.zeros((len(self.crops), 4), np.float32))
-        return Looks(*(Descriptors.of([each], self.crops.tracklets, self.crops.quality) for each in both))
+        return AppearanceFeatures(*(Descriptors.of([each], self.crops.tracklets, self.crops.quality) for each in both))
 
     @property
     def views(self):

@@ -8,9 +8,9 @@ from scipy.special import logit
 
 from crosscam.association.clustering import Pairs, agglomerate
 from crosscam.association.groups import Groups, pair_table
-from crosscam.association.neighbours import top_columns
 from crosscam.association.pairwise import CannotLinks
 from crosscam.association.tree import MergeTree
+from crosscam.core.neighbours import top_k
 from crosscam.metrics.links import count_pairs
 
 
@@ -62,6 +62,6 @@ def test_a_detached_tracklet_leaves_its_group_whole():
 
 
 @pytest.mark.parametrize("width", [3, 100, 5003])
-def test_top_columns_are_those_of_a_full_sort(width):
+def test_top_k_is_that_of_a_full_sort(width):
     values = np.random.default_rng(0).random((7, width))
-    np.testing.assert_array_equal(top_columns(values, 8), np.argsort(-values)[:, :8])
+    np.testing.assert_array_equal(top_k(values, 8)[0], np.argsort(-values)[:, :8])

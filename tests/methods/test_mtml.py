@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from crosscam.data.batches import TrainingCrops
-from crosscam.data.pixels import PictureFiles
 from crosscam.datasets import read_crops
+from crosscam.datasets.batches import TrainingCrops
+from crosscam.datasets.pixels import PictureFiles
 from crosscam.losses import multi_label, multi_task
 from crosscam.methods.mtml import Mtml
 from crosscam.recipes import load_recipe
@@ -42,12 +42,12 @@ def test_equations_3_to_5_against_a_naive_loop(method):
         if nominee(nominee(track, other), own) == track
     }
     method.partners.fill_(0)  # Links of an earlier round must not survive.
-    assert set(map(frozenset, method.before_round(0.5).tolist())) == expected != set()
+    assert set(map(frozenset, method.before_round().tolist())) == expected != set()
     assert (method.partners >= 0).sum() == 2 * len(expected)
 
 
 def test_equation_8(method):
-    method.before_round(0.5)
+    method.before_round()
     batch = method.camera_stream().load(np.arange(96), 0, np.random.default_rng(0), torch.device("cpu"))
     predictions = method.heads(method.encoder(batch.pixels))
     linked = multi_label(predictions, method.partners[batch.tracks])

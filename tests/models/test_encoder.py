@@ -3,10 +3,11 @@ import pytest
 import torch
 
 from crosscam import InputError
-from crosscam.inference.folding import fold
-from crosscam.inference.statistics import estimate_statistics, set_statistics
+from crosscam.embedding.statistics import estimate_statistics
 from crosscam.models.backbones import early_stages, probe
+from crosscam.models.folding import fold
 from crosscam.models.paper_backbones import InstanceBatchNorm
+from crosscam.models.statistics import set_statistics
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 import crosscam
-from crosscam.data.pixels import PictureFiles
 from crosscam.datasets import read_crops
-from crosscam.inference.embedding import calibrate, embed
+from crosscam.datasets.pixels import PictureFiles
+from crosscam.embedding.inference import calibrate, embed
 from crosscam.models.folder import load_model
 from crosscam.training import cuda_graphs
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from crosscam import encode
-from crosscam.data.batches import Batch
+from crosscam.datasets.batches import Batch
 from crosscam.models.encoder import norm_layers
 
 

@@ -7,9 +7,9 @@ import torch
 
 import crosscam
 from crosscam.core.errors import DivergedError
-from crosscam.data.batches import TrainingCrops
-from crosscam.data.pixels import PictureFiles
 from crosscam.datasets import read_crops
+from crosscam.datasets.batches import TrainingCrops
+from crosscam.datasets.pixels import PictureFiles
 from crosscam.recipes import load_recipe
 from crosscam.training.checkpoints import load_checkpoint
 from crosscam.training.optimizers import orthogonalise

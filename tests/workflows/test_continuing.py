@@ -5,7 +5,7 @@ import pytest
 from safetensors.torch import load_file
 
 import crosscam
-from crosscam.data.batches import Stream
+from crosscam.datasets.batches import Stream
 from crosscam.datasets.synthetic.crops import draw_crops
 
 

@@ -54,7 +54,7 @@ def test_each_camera_gets_a_file_of_its_own(model, table, tmp_path, cli):
 
 
 def test_a_graph_that_differs_writes_nothing(model, tmp_path, cli, monkeypatch):
-    monkeypatch.setattr("crosscam.inference.folding.set_statistics", lambda network, _: network.neck.weight[::2].neg_())
+    monkeypatch.setattr("crosscam.models.folding.set_statistics", lambda network, _: network.neck.weight[::2].neg_())
     outcome = cli("export", model, "--out", tmp_path / "out")
     assert (outcome.status, list(tmp_path.iterdir())) == (1, [])
     assert "differs from the network" in outcome.err

@@ -8,9 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import crosscam
-from crosscam.core.files import EVIDENCE
 from crosscam.gallery.store import Index
-from crosscam.models.history_file import Histories, read_history
+from crosscam.models.history import HISTORY, Histories, read_history
 from crosscam.training.checkpoints import load_checkpoint, save_checkpoint
 from crosscam.training.loop import CHECKPOINT
 
@@ -20,50 +19,44 @@ def index(model, table, tmp_path):
     return crosscam.index(model, table, tmp_path / "index").index
 
 
-def limits(model, crops):
-    """(tracks, tracks)."""
+def doubts(model, crops):
+    """(tracks, tracks): how much of very high log-odds is put down to training."""
     count = len(crops.first_rows)
-    log_odds, _ = Histories.of(read_history(model), crops).about(*np.indices((count, count)).reshape(2, -1))
-    return log_odds.reshape(count, count)
+    pairs = np.indices((count, count)).reshape(2, -1)
+    return Histories.of(read_history(model), crops).overconfidence(*pairs, np.full(count**2, 99)).reshape(count, count)
 
 
 def test_trained_tracks_are_known_by_their_pictures_and_not_their_names(index):
     crops = Index.open(index).crops()
-    found, trained = limits(index / "model", crops), crops.in_split("train")[crops.first_rows]
-    np.testing.assert_array_equal(np.isfinite(found), np.outer(trained, trained) & ~np.eye(len(found), dtype=bool))
+    found, trained = doubts(index / "model", crops), crops.in_split("train")[crops.first_rows]
+    np.testing.assert_array_equal(found > 0, np.outer(trained, trained) & ~np.eye(len(found), dtype=bool))
     renamed = crops.with_column("track", [str(-number) for number in crops.tracks])
     order = renamed.tracks[crops.first_rows]
-    np.testing.assert_array_equal(limits(index / "model", renamed)[np.ix_(order, order)], found)
+    np.testing.assert_array_equal(doubts(index / "model", renamed)[np.ix_(order, order)], found)
 
 
 def test_link_believes_no_more_than_the_history(model, table, tmp_path):
     index = crosscam.index(model, table, tmp_path / "index", split="train").index
     assert crosscam.link(index, precision=0.5, time=False).linked_pairs
-    history = pq.read_table(index / "model" / EVIDENCE).to_pydict()
+    history = pq.read_table(index / "model" / HISTORY).to_pydict()
     history["excess"] = [[0.0] * len(row) for row in history["excess"]]
     history["floor"] = [0.0] * len(history["floor"])
-    pq.write_table(pa.table(history), index / "model" / EVIDENCE)
+    pq.write_table(pa.table(history), index / "model" / HISTORY)
     assert not crosscam.link(index, precision=0.5, time=False).linked_pairs
 
 
 def test_a_continued_model_keeps_its_parents_doubts(index, model, table, tiny_recipe, tmp_path):
     child = crosscam.train(table, tmp_path / "child", recipe=tiny_recipe, settings={"steps": 6}, from_model=model).model
-    before, after = (limits(each, Index.open(index).crops()) for each in (model, child))
+    before, after = (doubts(each, Index.open(index).crops()) for each in (model, child))
     assert set(read_history(child)["run"].to_pylist()) == {0, 1}
-    assert (after <= before).all()
-
-
-def test_an_index_gains_the_history_of_a_model_trained_again(index, model, table):
-    (index / "model" / EVIDENCE).unlink()
-    assert crosscam.index(model, table, index).added == 0
-    assert read_history(index / "model").num_rows == read_history(model).num_rows > 0
+    assert (after >= before).all()
 
 
 def test_damaged_history_is_refused(index, cli):
-    (index / "model" / EVIDENCE).write_bytes(b"PAR1")
+    (index / "model" / HISTORY).write_bytes(b"PAR1")
     outcome = cli("link", index, "--out", index.parent / "links.csv")
     assert outcome.status == 2
-    assert EVIDENCE in outcome.err
+    assert HISTORY in outcome.err
 
 
 def test_a_checkpoint_of_format_3_resumes(model, table, tiny_recipe, tmp_path, interrupting):

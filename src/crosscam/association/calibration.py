@@ -34,10 +34,10 @@ class Calibration:
     scores: Floats
     #: (2, scores): the log density of non-matches and of matches between two sightings, across cameras and inside one.
     #: Each is flat on its far side from the other, so that their ratio only rises.
-    strangers: Floats
+    non_matches: Floats
     matches: Floats
     #: (2,): their mean scores, and the log-odds that a pair picked at random is a match.
-    stranger_means: Floats
+    non_match_means: Floats
     match_means: Floats
     priors: Floats
 
@@ -65,11 +65,11 @@ class Calibration:
                 * self.match_means[kind] ** 2
             )
             # To lie below the usual non-match says little more. Centring puts even one person's front and back there.
-            below = (self.stranger_means[kind] - scores).clip(0)
+            below = (self.non_match_means[kind] - scores).clip(0)
             densities, seen = [], scores + (1 - FITTED.below_weight) * below
             for density, mean, lasting in (
                 (self.matches[kind], self.match_means[kind], FITTED.lasting_match_variance),
-                (self.strangers[kind], self.stranger_means[kind], signal / (signal + 1)),
+                (self.non_matches[kind], self.non_match_means[kind], signal / (signal + 1)),
             ):
                 width = np.sqrt(lasting + (1 - lasting) * noise)
                 densities.append(np.interp(mean + (seen - mean) / width, self.scores, density) - np.log(width))
@@ -79,9 +79,11 @@ class Calibration:
 
 
 def calibrate(histograms: Floats, known_matches: Floats, sightings: int) -> Calibration:
-    """`histograms` are (4, bins) counts over `EDGES`: all pairs across cameras and inside one, then known non-matches.
+    """Fit the two-component mixture by sequential Monte Carlo, and average over the posterior.
 
-    `known_matches` are cosines between two halves of a track.
+    `histograms` are (4, bins) counts of cosines over `EDGES`: all pairs across cameras, all inside one, then the known
+    non-matches of each kind. `known_matches` are cosines between two halves of a track. `sightings` is how many things
+    the pairs were made from.
     """
     prior = _Prior.of(histograms, known_matches, sightings)
     # The bulk below the non-matches' peak says nothing of their tail, and is one bin.
@@ -92,8 +94,8 @@ def calibrate(histograms: Floats, known_matches: Floats, sightings: int) -> Cali
     centres, widths = (edges[1:] + edges[:-1]) / 2, np.diff(edges).clip(0.01)
 
     def log_likelihood(draws: Floats) -> Floats:
-        strangers, matches, odds = _components(prior.fits(draws), centres, widths, prior.usual_odds)
-        shares = np.concatenate([(strangers + odds * matches) / (1 + odds), strangers], axis=1)
+        non_matches, matches, odds = _components(prior.fits(draws), centres, widths, prior.usual_odds)
+        shares = np.concatenate([(non_matches + odds * matches) / (1 + odds), non_matches], axis=1)
         shares = np.concatenate([shares[..., :4].sum(axis=-1, keepdims=True), shares[..., 4:]], axis=-1)
         expected = shares * counts.sum(axis=1, keepdims=True) + 1e-3
         # Negative binomial, less the terms that no fit changes.
@@ -102,19 +104,19 @@ def calibrate(histograms: Floats, known_matches: Floats, sightings: int) -> Cali
         )
 
     fits = prior.fits(_sample_posterior(len(prior.medians), log_likelihood))
-    strangers, matches, odds = _components(fits, centres, widths, prior.usual_odds)
+    non_matches, matches, odds = _components(fits, centres, widths, prior.usual_odds)
     shares = (odds / (1 + odds)).mean(axis=0)
-    strangers, matches = (
-        (strangers / (1 + odds)).mean(axis=0) / (1 - shares),
+    non_matches, matches = (
+        (non_matches / (1 + odds)).mean(axis=0) / (1 - shares),
         (matches * odds / (1 + odds)).mean(axis=0) / shares,
     )
-    falling = np.maximum.accumulate(np.log(strangers / widths)[:, ::-1], axis=1)[:, ::-1]
+    falling = np.maximum.accumulate(np.log(non_matches / widths)[:, ::-1], axis=1)[:, ::-1]
     rising = np.maximum.accumulate(np.log(matches / widths), axis=1)
     # Beyond the scores that were seen, the ratio goes on changing, which keeps their order.
     scores = np.concatenate([[centres[0] - 2], centres, [centres[-1] + 2]])
     falling = np.hstack([falling[:, :1], falling, falling[:, -1:] - 10])
     rising = np.hstack([rising[:, :1] - 20, rising, rising[:, -1:]])
-    return Calibration(scores, falling, rising, strangers @ centres, matches @ centres, logit(shares[:, 0]))
+    return Calibration(scores, falling, rising, non_matches @ centres, matches @ centres, logit(shares[:, 0]))
 
 
 @dataclass(frozen=True)
@@ -192,16 +194,16 @@ def _components(fits: Floats, centres: Floats, widths: Floats, usual_odds: float
     peak, width, tail, shrinking, shift, separation, below, above, further, freedom = fits.T[:10, :, None, None]
     across = np.array([[1], [0]])
     scores = (centres - shift * across) / np.exp(shrinking * across) - peak
-    strangers = (1 + _hyperbolic(scores / np.exp(width), np.exp(tail)) / np.exp(freedom)) ** -np.exp(freedom)
+    non_matches = (1 + _hyperbolic(scores / np.exp(width), np.exp(tail)) / np.exp(freedom)) ** -np.exp(freedom)
     short = np.exp(separation + further * across) - scores
     spreads = np.where(short > 0, np.hypot(np.exp(below + separation), np.exp(width)), np.exp(above + width))
-    strangers, matches = (
-        each * widths + 1e-12 for each in (strangers, np.exp(-_hyperbolic(short / spreads, 0.6 * np.exp(separation))))
+    non_matches, matches = (
+        each * widths + 1e-12 for each in (non_matches, np.exp(-_hyperbolic(short / spreads, 0.6 * np.exp(separation))))
     )
     # Where people are often seen again inside a camera, they are few, and are seen again across cameras too.
     surplus, within = np.exp(fits.T[10:])
     odds = np.column_stack([surplus * (usual_odds + within), within])[..., None]
-    return strangers / strangers.sum(axis=-1, keepdims=True), matches / matches.sum(axis=-1, keepdims=True), odds
+    return non_matches / non_matches.sum(axis=-1, keepdims=True), matches / matches.sum(axis=-1, keepdims=True), odds
 
 
 def _hyperbolic(deviations: Floats, tail: Floats | float) -> Floats:

@@ -41,7 +41,7 @@ class CameraNetwork:
         people: Groups | None,
         last: "CameraNetwork | None",
     ) -> "CameraNetwork":
-        """`vectors` are the sightings', and `alike` their pairs with log-odds by looks.
+        """`vectors` are the sightings', and `alike` their pairs with log-odds by appearance.
 
         What the `last` fit tested on a clustering is kept, since later clusterings obey it and could only agree.
         """
@@ -81,8 +81,8 @@ def _lags(sightings: Sightings, alike: Pairs) -> dict[tuple[int, int], float]:
     lags, shared = {}, np.zeros((cameras.max() + 1, cameras.max() + 1))
     for route in members(renumber(one[timed] * len(shared) + other[timed])):
         rows = timed[route]
-        pair, chances = (int(one[rows[0]]), int(other[rows[0]])), expit(alike.log_odds[rows]) ** 2 + 1e-9
-        lags[pair] = float(np.quantile(gaps[rows], 0.5, weights=chances, method="inverted_cdf"))
-        shared[pair] = shared[pair[::-1]] = chances.sum()
+        pair, probabilities = (int(one[rows[0]]), int(other[rows[0]])), expit(alike.log_odds[rows]) ** 2 + 1e-9
+        lags[pair] = float(np.quantile(gaps[rows], 0.5, weights=probabilities, method="inverted_cdf"))
+        shared[pair] = shared[pair[::-1]] = probabilities.sum()
     least = np.sort(shared, axis=1)[:, -min(_TRIED_PARTNERS, len(shared))]
     return {pair: lag for pair, lag in lags.items() if shared[pair] >= least[list(pair)].min()}

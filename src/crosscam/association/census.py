@@ -34,7 +34,7 @@ class Census:
 
 
 def take_census(tracklets: Tracklets, groups: Groups, left: Pairs, cut: Cut, outbid: Floats) -> Census:
-    """`left` are the pairs of groups that were not merged, and `outbid` each one's chance to have lost its partner."""
+    """`left` are the pairs of `groups` that were not merged. `outbid` is how likely each lost its partner to a rival."""
     one, other = groups.labels[left.first], groups.labels[left.second]
     odds = np.exp(left.log_odds.clip(max=20))
     alone = 1 / (1 + np.bincount(one, odds, len(groups)) + np.bincount(other, odds, len(groups)))
@@ -61,6 +61,8 @@ def take_census(tracklets: Tracklets, groups: Groups, left: Pairs, cut: Cut, out
     )
 
 
-def _at_most(chances: Floats) -> int:
+def _at_most(probabilities: Floats) -> int:
     """How many of these independent events happen, 19 times in 20."""
-    return min(len(chances), round(chances.sum() + _Z * float(np.sqrt(chances @ (1 - chances)))))
+    return min(
+        len(probabilities), round(probabilities.sum() + _Z * float(np.sqrt(probabilities @ (1 - probabilities))))
+    )

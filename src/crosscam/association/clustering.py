@@ -49,7 +49,7 @@ class Pairs(NamedTuple):
 
 
 def weigh(cues: Sequence[Cue], groups: Groups, one: Ints, other: Ints) -> Floats:
-    """The log-odds that each `one` and `other` group are the same person. The prior is one of the cues."""
+    """(pairs,): the log-odds that each `one` and `other` group is one person, by naive Bayes. The prior is a cue."""
     return sum((cue.score(groups, one, other) for cue in cues), np.zeros(len(one)))
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 @dataclass
 class Constants:
-    #: Colour's share of the variance of looks beside a weak network, and the ridge of the metric on both.
+    #: Colour's share of the variance of appearance beside a weak network, and the ridge of the metric on both.
     colour_share: float = 0.2
     ridge: float = 0.5
     #: The directions that are evened out have this share of the variance-weighted mean variance, or more. There is
@@ -48,7 +48,7 @@ class Constants:
     centroid_power: float = 0.65
     crowd_centroid_loss: float = 0.2
 
-    #: How far a tracker's unbroken track is believed before looks are weighed, and the odds that make a sighting.
+    #: How far a tracker's unbroken track is believed before appearance is weighed, and the odds that make a sighting.
     tracker_odds: float = 20.0
     sighting_odds: float = 150.0
     #: From 0 for the sum of transit times' log ratios over two groups' pairs, to 1 for their mean.
@@ -66,7 +66,7 @@ class Constants:
     #: A sighting whose first merge had lower log-odds is placed again at the end.
     reconsidered: float = 4.0
 
-    #: A half-trained network understates its odds, so its history is scaled: more as the groups leave strangers less
+    #: A half-trained network understates its odds, so its history is scaled: more as the groups leave non-matches less
     #: room, and where revisits are common.
     history_gain: float = 0.93
     history_crowding: float = 0.3

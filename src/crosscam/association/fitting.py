@@ -14,12 +14,13 @@ from crosscam.association.cues.motion import Motion, frame_conflicts
 from crosscam.association.cues.prior import Prior
 from crosscam.association.cues.transit import Transit
 from crosscam.association.groups import Groups, pair_table
+from crosscam.association.hubness import NEIGHBOURS
 from crosscam.association.metric import Views
-from crosscam.association.neighbours import NEIGHBOURS, nearest_neighbours
 from crosscam.association.pairwise import CannotLinks, Conflicts, Ties
 from crosscam.association.request import Request
 from crosscam.association.sightings import Sightings
 from crosscam.core.arrays import Bools, Floats, Ints, components, unit
+from crosscam.core.neighbours import nearest_neighbours
 from crosscam.core.tracklets import Tracklets
 
 _TURNS = 4
@@ -43,7 +44,7 @@ class Fit:
     network: CameraNetwork
     #: All of them, by name.
     cues: dict[str, Cue]
-    #: Pairs of sightings that look alike, with their log-odds by looks alone, as if across cameras.
+    #: Pairs of sightings that look alike, with their log-odds by appearance alone, as if across cameras.
     alike: Pairs
     #: (2, pairs): the tracklets whose groups are worth comparing.
     candidates: Ints
@@ -81,7 +82,10 @@ class Fit:
 
 
 def fit_cues(tracklets: Tracklets, views: Views, request: Request, people: Groups | None = None) -> Fit:
-    """`people` are the pseudo-labels of a network in training, from which the turns go on."""
+    """Fit all cues to the `tracklets` and their appearance, `views`, in turns with clustering, as in hard EM.
+
+    `people` are pseudo-labels to start from, which a network in training has from its last round.
+    """
     fit = _fit_once(tracklets, views, request, people)
     established = 0.0
     if people is not None and not _established(people).any():
@@ -131,12 +135,12 @@ def _fit_once(
     different = _known_non_matches(sightings, apart, people, conflicts or [frames])
     appearance = Appearance.fit(sightings, whitened, nearest, different, request)
     prior = Prior.fit(appearance.main, tracklets.cameras)
-    by_looks = appearance.score(groups, first, second) + prior.log_odds
-    log_odds = by_looks + prior.revisit * (sightings.cameras[first] == sightings.cameras[second])
+    by_appearance = appearance.score(groups, first, second) + prior.log_odds
+    log_odds = by_appearance + prior.revisit * (sightings.cameras[first] == sightings.cameras[second])
     # Of someone who was seen that often, a network has learned the person, and not one pair by heart.
     rare = ~_established(people or groups)[groups.leaders]
-    doubted = Pairs(first, second, by_looks).take(rare[first] & rare[second])
-    appearance = appearance.held_to_history(sightings, *doubted, request.trained)
+    doubted = Pairs(first, second, by_appearance).take(rare[first] & rare[second])
+    appearance = appearance.held_to_history(sightings, *doubted, request.history)
     network = CameraNetwork.fit(tracklets, sightings, pooled, Pairs(first, second, log_odds), people, network)
 
     cues |= {"prior": prior, "appearance": appearance, "motion": replace(motion, prior=prior.log_odds + prior.revisit)}
@@ -145,7 +149,7 @@ def _fit_once(
     cues = {name: cue for name, cue in cues.items() if name.split()[0] not in request.without}
     tied = [np.array(cue.strengths.nonzero()) for cue in cues.values() if isinstance(cue, Ties)]
     candidates = np.hstack([groups.leaders[np.stack([first, second])], *tied])
-    alike = Pairs(first, second, by_looks)
+    alike = Pairs(first, second, by_appearance)
     return Fit(start, joined, sightings, appearance, prior, network, cues, alike, candidates, request.window)
 
 

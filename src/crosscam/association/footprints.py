@@ -48,10 +48,10 @@ def find_footprints(tracklets: Tracklets) -> list[Footprints]:
     lengths = np.nan_to_num(np.diff(paths.at_ends(paths.seconds), axis=0)[0]) + 1
     origins = np.cumsum(lengths) - lengths
     line = origins[paths.tracklets] + paths.seconds - paths.seconds[paths.offsets[paths.tracklets]]
-    moments = origins[owners] + ticks * TICK - tracklets.start[owners]
+    timestamps = origins[owners] + ticks * TICK - tracklets.start[owners]
 
     def at_ticks(values: Floats) -> Floats:
-        return np.asarray(np.interp(moments, line, values) if len(line) else moments)
+        return np.asarray(np.interp(timestamps, line, values) if len(line) else timestamps)
 
     width, height = tracklets.frame_sizes[owners].T
     across, down = (paths.boxes[:, 0] + paths.boxes[:, 2]) / 2, paths.boxes[:, 3]

@@ -18,8 +18,8 @@ from crosscam.association.pairwise import CannotLinks
 from crosscam.association.request import Request
 from crosscam.association.tree import MergeTree
 from crosscam.core.arrays import Bools, Floats, Ints, components
+from crosscam.core.descriptors import AppearanceFeatures
 from crosscam.core.findings import CameraPair, HeadCount
-from crosscam.core.looks import Looks
 from crosscam.core.tracklets import Tracklets
 
 _BATCHES = 6
@@ -44,13 +44,17 @@ class Identities:
     camera_pairs: list[CameraPair]
 
 
-def associate(tracklets: Tracklets, looks: Looks, precision: float, request: Request) -> Identities:
-    """Link as many pairs as can be while `precision` of them are expected to be right."""
+def associate(tracklets: Tracklets, features: AppearanceFeatures, precision: float, request: Request) -> Identities:
+    """Constrained agglomerative clustering of the `tracklets`, on cues that are first fitted to them.
+
+    It links as many pairs as can be while the share `precision` of them is expected to be right. `request` holds the
+    must-links and cannot-links, and says how times count.
+    """
     if not len(tracklets):
         nothing = np.empty(0, np.int64)
         return Identities(nothing, nothing, nothing, np.empty(0), None, 0, 0, HeadCount(0, 0, 0), [])
-    views = Views.of(looks, tracklets, bool(request.trained and request.trained.tracks.mean() > 0.5))
-    del looks  # They are the largest thing in memory.
+    views = Views.of(features, tracklets, bool(request.history and request.history.trained.mean() > 0.5))
+    del features  # They are the largest thing in memory.
     fit = fit_cues(tracklets, views, request)
     groups, merges, left = fit.cluster(fit.start, least=0)
     tree = MergeTree(len(tracklets))
@@ -122,13 +126,13 @@ def _intruders(tracklets: Tracklets, fit: Fit, groups: Groups, protected: Bools)
 
 
 def _outbid(fit: Fit, groups: Groups, confidence: Floats) -> Floats:
-    """By group: the chance that it is the true partner of a look-alike who was linked to someone else."""
-    leaders, chances = fit.sightings.groups.leaders, np.zeros(len(groups))
+    """By group: the probability that it is the true partner of a look-alike who was linked to someone else."""
+    leaders, probabilities = fit.sightings.groups.leaders, np.zeros(len(groups))
     alike = expit(fit.alike.log_odds)
     for own, other in permutations(leaders[np.stack(fit.alike[:2])]):
         taken = (groups.labels[own] != groups.labels[other]) & (confidence[other] > 0)
-        np.maximum.at(chances, groups.labels[own[taken]], alike[taken] * (1 - confidence[other[taken]]))
-    return chances
+        np.maximum.at(probabilities, groups.labels[own[taken]], alike[taken] * (1 - confidence[other[taken]]))
+    return probabilities
 
 
 def _parts(tracklets: Tracklets, groups: Ints) -> Ints:

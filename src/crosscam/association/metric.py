@@ -1,4 +1,4 @@
-"""A distance for looks, learned on the site: within-class covariance normalisation (Hatch et al., 2006).
+"""A distance for appearance, learned on the site: within-class covariance normalisation (Hatch et al., 2006).
 
 Crops that are known to show one person vary in pose, light and background. Those directions are shrunk.
 """
@@ -10,7 +10,7 @@ import numpy as np
 from crosscam.association.constants import FITTED
 from crosscam.association.places import place_effects
 from crosscam.core.arrays import Floats, Ints, rank_within, renumber, spread, sum_by, unit
-from crosscam.core.looks import Descriptors, Looks
+from crosscam.core.descriptors import AppearanceFeatures, Descriptors
 from crosscam.core.tracklets import Tracklets
 
 _COMPONENTS = (192, 96)
@@ -33,14 +33,18 @@ class Views:
     varied: bool
 
     @classmethod
-    def of(cls, looks: Looks, tracklets: Tracklets, trained_here: bool = False) -> "Views":
+    def of(cls, features: AppearanceFeatures, tracklets: Tracklets, trained_here: bool = False) -> "Views":
         """A network `trained_here` finds close matches because it was told to, so colour keeps its full share."""
-        both = [_reduced(*each, tracklets) for each in zip((looks.network, looks.colours), _COMPONENTS, strict=True)]
+        both = [
+            _reduced(*each, tracklets) for each in zip((features.network, features.colours), _COMPONENTS, strict=True)
+        ]
         means, samples = map(np.hstack, zip(*both, strict=True))
         share = FITTED.colour_share if trained_here else _colour_share(both[0][0], tracklets)
         scales = np.sqrt(np.repeat([1 - share, share], [each.shape[1] for each, _ in both]), dtype=np.float32)
         means *= scales
-        return cls(means, samples * scales, looks.colours.tracklets, looks.colours.quality, looks.network.varied)
+        return cls(
+            means, samples * scales, features.colours.tracklets, features.colours.quality, features.network.varied
+        )
 
     def placeless(self, tracklets: Tracklets, classes: Ints) -> "Views":
         """Less what each tracklet owes to its place in the frame."""

@@ -85,8 +85,8 @@ class _Search:
         errors = fit.errors(anchors.take(rows), self._everyone.take(columns)).mean(axis=0)
         found = np.bincount(rows, errors < INLIER_ERROR, len(anchors)) > 0
         distances = np.linalg.norm(anchors.feet[:, None] - anchors.feet[found], axis=-1) / anchors.heights[:, None]
-        moments, filmed = anchors.ticks + fit.shift, self._everyone.ticks[[0, -1]]
-        there = (distances < INLIER_ERROR).any(axis=1) & (moments >= filmed[0]) & (moments <= filmed[1])
+        timestamps, filmed = anchors.ticks + fit.shift, self._everyone.ticks[[0, -1]]
+        there = (distances < INLIER_ERROR).any(axis=1) & (timestamps >= filmed[0]) & (timestamps <= filmed[1])
         return float(found.sum() / max(there.sum(), 1))
 
     def climb(self, shift: int) -> Overlap:
@@ -113,7 +113,7 @@ class _Search:
         likeness = ((row_cosines(self._vectors, one.tracklets, other.tracklets) - self._usual) / self._deviation).clip(
             -3, 3
         )
-        worth, chances = 2 * expit(2 * likeness - 1), np.exp(1.5 * likeness)
+        worth, probabilities = 2 * expit(2 * likeness - 1), np.exp(1.5 * likeness)
 
         def agreement(maps: Floats) -> Floats:
             return np.asarray((1 - _squared(maps, one, other).mean(axis=0) / INLIER_ERROR**2).clip(0) * worth)
@@ -121,7 +121,7 @@ class _Search:
         def support(maps: Floats) -> Floats:
             return np.asarray(np.maximum.reduceat(agreement(maps), starts, axis=-1).sum(axis=-1))
 
-        drawn: Ints = np.random.default_rng(0).choice(len(rows), (tries, 4), p=chances / chances.sum())
+        drawn: Ints = np.random.default_rng(0).choice(len(rows), (tries, 4), p=probabilities / probabilities.sum())
         maps = _both_ways(one.feet[drawn], other.feet[drawn], np.ones(drawn.shape))
         maps = maps[:, np.argsort(-support(maps))[: max(2, tries // 48)]]
         for _ in range(_REFITS if tries == _CAREFUL_TRIES else 1):

@@ -1,4 +1,4 @@
-"""The three forms in which evidence about pairs of tracklets counts for their groups."""
+"""The three forms in which what is known about pairs of tracklets counts for their groups."""
 
 from dataclasses import dataclass
 

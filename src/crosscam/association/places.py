@@ -1,4 +1,4 @@
-"""What a place in the frame adds to anyone's looks: its background, its light, the side that people show there."""
+"""What a place in the frame adds to anyone's appearance: its background, its light, the side that people show there."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ def place_effects(tracklets: Tracklets, features: Floats, classes: Ints) -> Floa
     """(tracklets, width): the part of `features` that goes with each one's place. It is 0 for one without boxes.
 
     Kernel ridge regression with a fixed effect for each of the `classes`, which are one person each. So it learns only
-    from how a person's looks change as they move, and takes nothing from someone who has a place to themselves.
+    from how a person's appearance changes as they move, and takes nothing from someone who has a place to themselves.
     """
     paths, effects = tracklets.paths, np.zeros_like(features)
     middle = paths.boxes[(paths.first + paths.last) // 2]

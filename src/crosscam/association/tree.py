@@ -19,7 +19,7 @@ class Cut:
     refused: Pairs
     #: (2, made): the two sides' nodes, for `totals`.
     sides: Ints
-    #: As `MergeTree.nodes` gives them, and each tracklet's node.
+    #: (2, nodes): each node's children, or -1. (tracklets,): each one's node.
     children: Ints
     leaves: Ints
 
@@ -93,7 +93,7 @@ class MergeTree:
             cores[node] = cores[heavier[node]]
         first, second = cores[children[:, nodes]]
 
-        pairs, chances = totals[children[:, nodes]].prod(axis=0), expit(log_odds[nodes])
+        pairs, probabilities = totals[children[:, nodes]].prod(axis=0), expit(log_odds[nodes])
         by_camera = _sums(
             self._leaves,
             children,
@@ -101,11 +101,13 @@ class MergeTree:
         )
         inside = (by_camera[children[0, nodes]] * by_camera[children[1, nodes]]).sum(axis=1)
         optional, kept = np.array(self._optional)[nodes], np.ones(len(nodes), bool)
-        gains = chances * _sums(self._leaves, children, worth)[children[:, nodes]].prod(axis=0)
-        order = np.flatnonzero(optional)[np.argsort((pairs * (precision - chances) / gains)[optional], kind="stable")]
+        gains = probabilities * _sums(self._leaves, children, worth)[children[:, nodes]].prod(axis=0)
+        order = np.flatnonzero(optional)[
+            np.argsort((pairs * (precision - probabilities) / gains)[optional], kind="stable")
+        ]
         for counted in (inside, pairs - inside):
-            credit = (counted * (chances - precision))[~optional].sum().clip(0)
-            affordable = credit + np.cumsum((counted * (chances - precision) * kept)[order]) >= 0
+            credit = (counted * (probabilities - precision))[~optional].sum().clip(0)
+            affordable = credit + np.cumsum((counted * (probabilities - precision) * kept)[order]) >= 0
             kept[order] &= affordable | (counted[order] < 1e-3)
 
         merges = Pairs(first, second, log_odds[nodes])
@@ -125,15 +127,15 @@ def _sums(leaves: Ints, children: Ints, values: Floats) -> Floats:
 
 
 def _confidence(merges: Pairs, sizes: Floats) -> Floats:
-    """Two tracklets are one person with the chance of the merge that joined them."""
+    """Two tracklets are one person with the probability of the merge that joined them."""
     tree = MergeTree(len(sizes))
     tree.add(merges)
     children, log_odds = tree.nodes()
     totals = _sums(np.arange(len(sizes)), children, sizes).tolist()
-    right, partners, chances = [0.0] * len(totals), [0.0] * len(totals), expit(log_odds).tolist()
+    right, partners, probabilities = [0.0] * len(totals), [0.0] * len(totals), expit(log_odds).tolist()
     for node, (one, other) in reversed(list(enumerate(children.T.tolist()))[len(sizes) :]):
         for child, sibling in ((one, other), (other, one)):
             # Pieces of one track are no pair of tracks.
             pairs = totals[sibling] * (totals[node] > 1 + 1e-6)
-            right[child], partners[child] = right[node] + chances[node] * pairs, partners[node] + pairs
+            right[child], partners[child] = right[node] + probabilities[node] * pairs, partners[node] + pairs
     return np.asarray(np.divide(right, np.maximum(partners, 1e-9))[: len(sizes)])

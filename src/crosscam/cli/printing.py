@@ -8,6 +8,7 @@ from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from crosscam.training.session import Training
     from crosscam.workflows.demonstration import Demonstration
     from crosscam.workflows.evaluation import Evaluation
     from crosscam.workflows.exporting import Export
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from crosscam.workflows.running import Run
     from crosscam.workflows.scoring import Scoring
     from crosscam.workflows.searching import Search
-    from crosscam.workflows.training import Training
 
 _ROUNDS_SHOWN = 10
 

@@ -17,8 +17,6 @@ StrPath = str | os.PathLike[str]
 
 #: The log that training writes into a MODEL, and that the report draws.
 METRICS = "metrics.jsonl"
-#: What a MODEL records about the tracks that it trained on, and that `link` reads.
-EVIDENCE = "evidence.parquet"
 
 _PENDING = ".pending"
 _LOCK = ".crosscam.lock"

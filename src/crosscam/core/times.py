@@ -16,20 +16,20 @@ LOCAL = "local"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def to_seconds(moment: datetime) -> tuple[float, str]:
+def to_seconds(date: datetime) -> tuple[float, str]:
     """A date's seconds since 1970, and its clock."""
-    if moment.tzinfo is None:
-        return moment.replace(tzinfo=UTC).timestamp(), LOCAL
-    offset = moment.strftime("%z")
-    return moment.timestamp(), f"{offset[:3]}:{offset[3:5]}"
+    if date.tzinfo is None:
+        return date.replace(tzinfo=UTC).timestamp(), LOCAL
+    offset = date.strftime("%z")
+    return date.timestamp(), f"{offset[:3]}:{offset[3:5]}"
 
 
 def to_datetime(seconds: float, clock: str) -> datetime:
     """The inverse of `to_seconds`, to the millisecond."""
-    moment = _EPOCH + timedelta(milliseconds=round(seconds * 1000))
+    date = _EPOCH + timedelta(milliseconds=round(seconds * 1000))
     if clock == LOCAL:
-        return moment.replace(tzinfo=None)
-    return moment.astimezone(datetime.strptime(clock, "%z").tzinfo)
+        return date.replace(tzinfo=None)
+    return date.astimezone(datetime.strptime(clock, "%z").tzinfo)
 
 
 def format_time(seconds: float | None, clock: str | None) -> str | None:
@@ -57,9 +57,9 @@ def wall_seconds(seconds: Floats, clocks: Sequence[str | None]) -> Floats:
     return np.asarray(seconds + np.array([offsets.get(clock, 0.0) for clock in clocks]))
 
 
-def is_before(seconds: Floats, clocks: Sequence[str | None], moment: datetime) -> Bools:
+def is_before(seconds: Floats, clocks: Sequence[str | None], date: datetime) -> Bools:
     """False for a time that is no date. Where either side has no zone, wall clocks are compared."""
-    by_wall = wall_seconds(seconds, clocks) < to_seconds(moment.replace(tzinfo=None))[0]
-    zoned = np.array([clock != LOCAL and moment.tzinfo is not None for clock in clocks], bool)
+    by_wall = wall_seconds(seconds, clocks) < to_seconds(date.replace(tzinfo=None))[0]
+    zoned = np.array([clock != LOCAL and date.tzinfo is not None for clock in clocks], bool)
     dated = np.array([clock is not None for clock in clocks], bool)
-    return np.asarray(dated & np.where(zoned, seconds < to_seconds(moment)[0], by_wall))
+    return np.asarray(dated & np.where(zoned, seconds < to_seconds(date)[0], by_wall))

@@ -1,4 +1,4 @@
-"""What association knows of tracklets besides their looks. A tracklet is a stretch of a track that shows one person."""
+"""Where and when tracklets were seen. A tracklet is a stretch of a track that shows one person."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -139,12 +139,12 @@ def _concurrent(crops: Crops, clips: Ints, untraced: Bools) -> Ints:
 
 
 def _sharing_a_frame(crops: Crops, clips: Ints, untraced: Bools) -> Ints:
-    moments = crops.numbers("frame")
-    moments = np.where(np.isnan(moments), crops.numbers("time"), moments)
-    rows = np.flatnonzero(~np.isnan(moments) & untraced[crops.tracklets])
+    timestamps = crops.numbers("frame")
+    timestamps = np.where(np.isnan(timestamps), crops.numbers("time"), timestamps)
+    rows = np.flatnonzero(~np.isnan(timestamps) & untraced[crops.tracklets])
     if not len(rows):
         return np.empty((0, 2), np.int64)
-    frames = renumber(clips[rows] * len(rows) + renumber(moments[rows]))
+    frames = renumber(clips[rows] * len(rows) + renumber(timestamps[rows]))
     tracks, cameras = crops.tracklets[rows], crops.cameras[rows]
     distinct = np.unique(tracks * len(rows) + frames, return_index=True)[1]
     totals = np.bincount(cameras)

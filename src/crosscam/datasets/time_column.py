@@ -54,8 +54,8 @@ def _parse_spelled(rows: dict[str, int], where: Callable[[int], str]) -> dict[st
     readings: dict[str, dict[str, Time]] = {day: {} for day in _DAYS}
     for value, row in rows.items():
         for day in list(readings):
-            if moment := _parse_date(value, day):
-                readings[day][value] = to_seconds(moment)
+            if date := _parse_date(value, day):
+                readings[day][value] = to_seconds(date)
             else:
                 del readings[day]
         if not readings:

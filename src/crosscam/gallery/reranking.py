@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 
 import numpy as np
-import torch
 from scipy import sparse
 
-from crosscam.core.arrays import Floats, Ints
+from crosscam.core.arrays import Floats, Ints, row_cosines
+from crosscam.core.neighbours import top_k
 
 _CHUNK_VALUES = 1 << 24
-_CHUNK_PAIRS = 256  # Their vectors stay in the processor's cache.
 
 
 def reranked_chunks(
@@ -28,7 +27,7 @@ def reranked_chunks(
     step = max(1, _CHUNK_VALUES // len(gallery))
     for start in range(0, len(queries), step):
         rows = slice(start, min(start + step, len(queries)))
-        cosines = (torch.from_numpy(queries[rows]) @ torch.from_numpy(gallery).T).numpy()
+        cosines = queries[rows] @ gallery.T
         similarities = (cosines - 1) * (2 * plain_share / largest[rows, None])
         for query, row in enumerate(similarities, start):
             own = slice(*weights.indptr[query : query + 2])
@@ -41,15 +40,14 @@ def reranked_chunks(
 
 def _nearest(vectors: Floats, count: int) -> tuple[Ints, Floats]:
     """Each crop's nearest, itself first, and its largest squared distance."""
-    whole, count = torch.from_numpy(vectors), min(count, len(vectors))
-    nearest, lowest = torch.empty(len(whole), count, dtype=torch.int64), torch.empty(len(whole))
-    step = max(1, _CHUNK_VALUES // len(whole))
-    for start in range(0, len(whole), step):
-        cosines = whole[start : start + step] @ whole.T
-        lowest[start : start + step] = cosines.amin(1)
-        cosines.diagonal(start).fill_(2)  # Ahead of any duplicate.
-        nearest[start : start + step] = cosines.topk(count).indices
-    return nearest.numpy(), (2 - 2 * lowest).clamp(min=1e-12).numpy()
+    count, step = min(count, len(vectors)), max(1, _CHUNK_VALUES // len(vectors))
+    nearest, lowest = np.empty((len(vectors), count), np.int64), np.empty(len(vectors), np.float32)
+    for start in range(0, len(vectors), step):
+        cosines = vectors[start : start + step] @ vectors.T
+        lowest[start : start + step] = cosines.min(axis=1)
+        np.fill_diagonal(cosines[:, start:], 2)  # Ahead of any duplicate.
+        nearest[start : start + step] = top_k(cosines, count)[0]
+    return nearest, (2 - 2 * lowest).clip(1e-12)
 
 
 def _marks(nearest: Ints) -> sparse.csr_array:
@@ -69,8 +67,7 @@ def _expanded(nearest: Ints, neighbours: int) -> sparse.coo_array:
 
 def _weights(vectors: Floats, pairs: sparse.coo_array, largest: Floats) -> sparse.csr_array:
     """Eq. 7, with each row scaled to sum to 1."""
-    chunks = (slice(start, start + _CHUNK_PAIRS) for start in range(0, pairs.nnz, _CHUNK_PAIRS))
-    cosines = np.concatenate([np.vecdot(vectors[pairs.row[chunk]], vectors[pairs.col[chunk]]) for chunk in chunks])
+    cosines = row_cosines(vectors, pairs.row, pairs.col).astype(np.float32)
     weights = np.exp((2 * cosines - 2) / largest[pairs.row])
     weights /= np.bincount(pairs.row, weights)[pairs.row]
     return sparse.csr_array((weights, (pairs.row, pairs.col)), pairs.shape)

@@ -12,12 +12,12 @@ import pyarrow.parquet as pq
 
 from crosscam.core.arrays import Bools, Floats, Ints, Pixels, spread, unit
 from crosscam.core.crops import Crops, Embeddings
+from crosscam.core.descriptors import COLOUR_BINS, AppearanceFeatures, Descriptors, pooled
 from crosscam.core.errors import InputError
 from crosscam.core.files import Change, inside, read_manifest, recover, refusing_damage, write_json
 from crosscam.core.findings import CameraPair, HeadCount
 from crosscam.core.layout import Layout
 from crosscam.core.links import ANSWER_COLUMNS, ENDS, KINDS, PERSON, Links, track_keys
-from crosscam.core.looks import COLOUR_BINS, Descriptors, Looks, pooled
 from crosscam.core.spans import SPAN_COLUMNS, conformed, locate
 from crosscam.core.tracks import Tracks
 from crosscam.core.trajectories import Trajectories
@@ -105,9 +105,9 @@ class Index:
                 else:
                     yield np.zeros((file.metadata.num_rows, COLOUR_BINS), np.float32)
 
-    def looks(self, crops: Crops) -> Looks:
+    def appearance(self, crops: Crops) -> AppearanceFeatures:
         """Given `crops()`."""
-        return Looks(
+        return AppearanceFeatures(
             *(Descriptors.of(self.features(name), crops.tracklets, crops.quality) for name in (VECTORS, COLOURS))
         )
 

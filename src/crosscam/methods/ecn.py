@@ -8,13 +8,13 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 from torch import nn
 from torch.nn import functional
 
-from crosscam.data.batches import Batch, Stream, TrainingCrops
-from crosscam.data.sampling import CropSampler
+from crosscam.datasets.batches import Batch, Stream, TrainingCrops
+from crosscam.datasets.sampling import CropSampler
 from crosscam.losses import invariance, multi_task
 from crosscam.models.backbones import early_stages
 from crosscam.models.encoder import Encoder
 from crosscam.models.heads import Classifiers
-from crosscam.models.memory import Memory
+from crosscam.models.memory_bank import MemoryBank
 from crosscam.recipes.options import ClassifierOptions, Recipe, Share
 from crosscam.training.encoding import encode
 from crosscam.training.method import Method, Phase
@@ -46,7 +46,7 @@ class Ecn(Method[EcnOptions]):
         width = self.options.width
         self.head = nn.Sequential(nn.Linear(encoder.width, width, bias=False), nn.BatchNorm1d(width))
         self.source_classifier = Classifiers(width, [int(crops.people.max()) + 1])
-        self.memory = Memory(crops.per_epoch, width)
+        self.memory = MemoryBank(crops.per_epoch, width)
 
     def phases(self) -> list[Phase]:
         """Restyling gives camera invariance, so only the target's crops get it."""
@@ -78,4 +78,4 @@ class Ecn(Method[EcnOptions]):
         }
 
     def after_step(self) -> None:
-        self.memory.write(*self._seen, self.options.last_keep * self.progress)
+        self.memory.update(*self._seen, self.options.last_keep * self.progress)

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from crosscam.data.batches import Batch, TrainingCrops
-from crosscam.data.sampling import CameraSampler
+from crosscam.datasets.batches import Batch, TrainingCrops
+from crosscam.datasets.sampling import CameraSampler
 from crosscam.losses import multi_task
 from crosscam.models.encoder import Encoder, Ensemble, Network, encoders_in
 from crosscam.models.heads import Classifiers

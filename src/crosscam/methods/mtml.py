@@ -8,8 +8,8 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from crosscam.association.cyclic import cyclic_partners, partner_pairs
 from crosscam.core.arrays import Ints, members
-from crosscam.data.batches import Batch, TrainingCrops
-from crosscam.inference.embedding import calibrate, features, prepare, trained_scope
+from crosscam.datasets.batches import Batch, TrainingCrops
+from crosscam.embedding.inference import calibrate, features, prepare, trained_scope
 from crosscam.losses import multi_label, multi_task
 from crosscam.models.encoder import Encoder
 from crosscam.models.heads import Classifiers
@@ -57,7 +57,7 @@ class Mtml(Method[MtmlOptions]):
             "multi_label": self.options.multi_label_weight * multi_label(predictions, self.partners[tracks]),
         }
 
-    def before_round(self, progress: float) -> Ints:
+    def before_round(self) -> Ints:
         """Links start from nothing each round, since old ones could give a track conflicting labels."""
         partners = cyclic_partners(self.nominees(), self.crops.sightings.cameras)
         self.partners.copy_(torch.from_numpy(partners))

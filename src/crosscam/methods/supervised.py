@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from pydantic import NonNegativeFloat
 
-from crosscam.data.batches import Batch, TrainingCrops
-from crosscam.data.sampling import CameraSampler
+from crosscam.datasets.batches import Batch, TrainingCrops
+from crosscam.datasets.sampling import CameraSampler
 from crosscam.losses import batch_hard_triplet, smoothed_cross_entropy
 from crosscam.models.encoder import Encoder
 from crosscam.models.heads import Classifiers

@@ -13,22 +13,23 @@ from torch.nn import functional
 from crosscam.association.clustering import Against
 from crosscam.association.fitting import Fit, fit_cues
 from crosscam.association.groups import Groups
+from crosscam.association.history import summarise_round
 from crosscam.association.metric import Views
-from crosscam.association.request import Request
+from crosscam.association.request import DAY, Request
 from crosscam.core.arrays import Ints, best_by, group_pairs
-from crosscam.core.history import History
-from crosscam.core.looks import Descriptors, Looks
-from crosscam.data.batches import Batch, Stream, TrainingCrops
-from crosscam.data.sampling import CameraSampler
-from crosscam.inference.colours import site_histograms
-from crosscam.losses import own_camera_contrast, partner_contrast, sparing, sparing_likest
-from crosscam.methods.history import HistoryRecorder, upgrade_checkpoint
-from crosscam.models.averaging import Laps
+from crosscam.core.descriptors import AppearanceFeatures, Descriptors
+from crosscam.datasets.batches import Batch, Stream, TrainingCrops
+from crosscam.datasets.sampling import CameraSampler
+from crosscam.embedding.colours import site_histograms
+from crosscam.losses import mask_false_negatives, mask_hardest_negatives, own_camera_contrast, partner_contrast
 from crosscam.models.encoder import Encoder, Network
-from crosscam.models.memory import Memory
+from crosscam.models.history import History
+from crosscam.models.history_recorder import HistoryRecorder
+from crosscam.models.memory_bank import MemoryBank
+from crosscam.models.soup import ModelSoup
 from crosscam.recipes.options import MethodOptions, Recipe, Share
 from crosscam.training.encoding import encode
-from crosscam.training.first_impressions import current_vectors, first_impressions
+from crosscam.training.memory_initialisation import current_vectors, initial_memory
 from crosscam.training.method import Method, Phase
 from crosscam.training.schedules import trapezoid
 
@@ -44,9 +45,9 @@ class TrackMemoryOptions(MethodOptions):
     temperature: PositiveFloat = 0.06
     #: Taken off the cosine of every track in a crop's own group.
     margin: NonNegativeFloat = 0.15
-    #: So many of the likest tracks outside a crop's group count neither way: they may be that person, not yet linked.
+    #: So many of a crop's hardest negatives are masked: they may be that person, not yet linked.
     spared: NonNegativeInt = 0
-    #: The old vector's share in a memory update.
+    #: The memory bank's momentum.
     keep: Share = 0.5
     #: The weight of the loss towards linked tracks, against that inside a camera.
     partner_weight: NonNegativeFloat = 2.0
@@ -66,7 +67,7 @@ class TrackMemoryOptions(MethodOptions):
     embed_anew: bool = False
     #: Whether association may use the crops' times.
     time: bool = True
-    #: A long run is cut into laps of at least this many epochs, whose weights are averaged; 0 for never.
+    #: A long run becomes a model soup, of runs of at least this many epochs; 0 for never.
     lap_epochs: NonNegativeFloat = 0
 
 
@@ -81,14 +82,14 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
 
     def __init__(self, encoder: Encoder, crops: TrainingCrops, recipe: Recipe) -> None:
         super().__init__(encoder, crops, recipe)
-        self.memory = Memory(len(crops.pieces), encoder.width)
+        self.memory = MemoryBank(len(crops.pieces), encoder.width)
         self.register_buffer("groups", torch.tensor(crops.pieces.tracks))
         self.register_buffer("probable", torch.tensor(crops.pieces.tracks))
         self.register_buffer("cameras", torch.from_numpy(crops.pieces.cameras), persistent=False)
         self.register_buffer("tracklets", torch.from_numpy(crops.tracklets), persistent=False)
         self.recorder = HistoryRecorder(len(crops.sightings))
-        self.register_load_state_dict_pre_hook(upgrade_checkpoint)  # type: ignore[no-untyped-call]
-        self.laps: Laps | None = None
+        self.register_load_state_dict_pre_hook(_upgrade_checkpoint)  # type: ignore[no-untyped-call]
+        self.soup: ModelSoup | None = None
         self._draws = 0.0
 
     def camera_stream(self) -> Stream:
@@ -103,23 +104,23 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
         encoder, epochs = self.recipe.encoder, self.options.lap_epochs
         if epochs and encoder.weights != "random" and encoder.norm == "camera":
             count = int(steps / max(epochs * self.camera_stream().steps_per_epoch, _LEAST_LAP_STEPS))
-            self.laps = Laps(self.encoder, count) if count > 1 else None
+            self.soup = ModelSoup(self.encoder, count) if count > 1 else None
         shown = steps / len(self.phases()) * self.camera_stream().sampler.batch_size
         self._draws = shown / len(self.groups)
 
     def phases(self) -> list[Phase]:
         streams, schedule = {"crops": self.camera_stream()}, trapezoid(_WARM_UP, _DECAY)
-        names = [f"lap {number + 1}" for number in range(self.laps.count)] if self.laps else ["training"]
+        names = [f"lap {number + 1}" for number in range(self.soup.count)] if self.soup else ["training"]
         return [Phase(name, 1, streams, self.recipe.optimizer, schedule, rounds=self.options.rounds) for name in names]
 
     def before_training(self) -> None:
-        self.memory.vectors.copy_(first_impressions(self.encoder, self.crops, self.crops.tracklets))
+        self.memory.vectors.copy_(initial_memory(self.encoder, self.crops, self.crops.tracklets))
 
     def before_phase(self, number: int) -> None:
-        """A lap forgets the links too, so that each makes mistakes of its own."""
-        if self.laps and number:
-            self.laps.start_again()
-            self.recorder.start_lap()
+        """Each run of a soup forgets the pseudo-labels too, so that each makes mistakes of its own."""
+        if self.soup and number:
+            self.soup.start_again()
+            self.recorder.restart()
             self.groups.copy_(torch.from_numpy(self.crops.pieces.tracks))
             self.before_training()
 
@@ -138,15 +139,17 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
         vectors = self.memory.vectors.cpu().numpy()
         return replace(self._colours, means=vectors, samples=vectors[self._colours.tracklets], varied=False)
 
-    def before_round(self, progress: float) -> Ints | None:
+    def before_round(self) -> Ints | None:
         options, pieces = self.options, self.crops.pieces
         cautious = self.progress < options.cautious_share
         # Where embedding anew is affordable, so is fitting from the start, which inherits no mistake.
         earlier = Groups.of(self.groups.cpu().numpy()) if self.progress and not options.embed_anew else None
-        views = Views.of(Looks(self._descriptors(), self._colours), pieces, trained_here=earlier is not None)
+        views = Views.of(
+            AppearanceFeatures(self._descriptors(), self._colours), pieces, trained_here=earlier is not None
+        )
         fit = fit_cues(pieces, views, Request(options.time), earlier)
         groups = _sure_groups(fit) if cautious else self._likely_groups(fit)
-        self.recorder.note(fit, groups)
+        self.recorder.note(summarise_round(fit, groups))
         self.groups.copy_(torch.from_numpy(groups.labels))
         if options.doubt_chance:
             self.probable.copy_(torch.from_numpy(fit.cluster(fit.start, _log_odds(options.doubt_chance))[0].labels))
@@ -162,9 +165,9 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
         vectors, tracks = functional.normalize(encoded.features), self.tracklets[encoded.rows]
         same = self.groups[tracks, None] == self.groups
         logits = (self.memory(vectors) - options.margin * same) / options.temperature
-        logits = sparing_likest(logits, same, options.spared)
+        logits = mask_hardest_negatives(logits, same, options.spared)
         if options.doubt_chance:
-            logits = sparing(logits, self._doubtful(tracks, same))
+            logits = mask_false_negatives(logits, self._doubtful(tracks, same))
         inside = own_camera_contrast(logits, same, self.cameras[tracks, None] == self.cameras)
         across = partner_contrast(logits, same, same.scatter(1, tracks[:, None], False))
         self._seen = (tracks, vectors.detach())
@@ -177,16 +180,25 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
         return (unfound | (self.probable[tracks, None] == self.probable)) & ~same
 
     def after_step(self) -> None:
-        self.memory.write(*self._seen, self.options.keep)
+        self.memory.update(*self._seen, self.options.keep)
 
     def history(self) -> History | None:
-        return self.recorder.history(self._draws)
+        return self.recorder.history(self._draws, DAY)
 
     def result(self) -> Network:
-        if self.laps:
-            self.laps.finish()
-            self.laps = None
+        if self.soup:
+            self.soup.finish()
+            self.soup = None
         return self.encoder
+
+
+def _upgrade_checkpoint(_: object, state: dict[str, torch.Tensor], *__: object) -> None:
+    """From MODEL format 3, which has other names for some of the state, and no `probable`."""
+    for name in [name for name in state if name.startswith(("ledger.", "laps."))]:
+        state[name.replace("ledger.", "recorder.").replace("moments", "dates").replace("laps.", "soup.")] = state.pop(
+            name
+        )
+    state.setdefault("probable", state["groups"])
 
 
 def _sure_groups(fit: Fit) -> Groups:
@@ -195,5 +207,5 @@ def _sure_groups(fit: Fit) -> Groups:
     return fit.agglomerate(fit.start, fit.candidates, _SURE, **vetoes)[0]
 
 
-def _log_odds(chance: float) -> float:
-    return float(logit(np.clip(chance, 1e-4, 1 - 1e-4)))
+def _log_odds(probability: float) -> float:
+    return float(logit(np.clip(probability, 1e-4, 1 - 1e-4)))

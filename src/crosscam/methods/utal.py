@@ -6,14 +6,14 @@ import torch
 from pydantic import NonNegativeFloat, PositiveInt
 from torch.nn import functional
 
-from crosscam.data.batches import Batch, TrainingCrops
+from crosscam.datasets.batches import Batch, TrainingCrops
 from crosscam.losses import soft_targets
 from crosscam.models.encoder import Encoder
 from crosscam.models.heads import Classifiers
-from crosscam.models.memory import Memory, mean_directions
+from crosscam.models.memory_bank import MemoryBank, mean_directions
 from crosscam.recipes.options import ClassifierOptions, Recipe, Share
 from crosscam.training.encoding import encode
-from crosscam.training.first_impressions import first_impressions
+from crosscam.training.memory_initialisation import initial_memory
 from crosscam.training.method import Method, Phase
 
 
@@ -34,7 +34,7 @@ class Utal(Method[UtalOptions]):
     def __init__(self, encoder: Encoder, crops: TrainingCrops, recipe: Recipe) -> None:
         super().__init__(encoder, crops, recipe)
         self.heads = Classifiers(encoder.width, crops.tracks_per_camera)
-        self.memory = Memory(len(crops.sightings), encoder.width)
+        self.memory = MemoryBank(len(crops.sightings), encoder.width)
         self.register_buffer("cameras", torch.from_numpy(crops.sightings.cameras), persistent=False)
 
     def phases(self) -> list[Phase]:
@@ -42,7 +42,7 @@ class Utal(Method[UtalOptions]):
         return self.warmed_up([phase], self.options.warm_up)
 
     def before_training(self) -> None:
-        self.memory.vectors.copy_(first_impressions(self.encoder, self.crops, self.crops.tracks))
+        self.memory.vectors.copy_(initial_memory(self.encoder, self.crops, self.crops.tracks))
 
     def losses(self, batches: Mapping[str, Batch]) -> dict[str, torch.Tensor]:
         encoded, options = encode(self.encoder, batches["crops"]), self.options
@@ -70,4 +70,4 @@ class Utal(Method[UtalOptions]):
         return cosines.masked_fill(own_camera, -2).argmax(1)
 
     def after_step(self) -> None:
-        self.memory.write(*self._seen, self.options.keep)
+        self.memory.update(*self._seen, self.options.keep)

@@ -51,12 +51,12 @@ def score_ranking(similarities: Iterable[Floats], queries: Labels, gallery: Labe
         matches = np.sort(row[same[gallery.cameras[same] != camera]])[::-1]
         if person < 0 or not len(matches):
             continue
-        # Only strangers ahead of the last match matter, which spares sorting the gallery. Ties go to them.
+        # Only non-matches ahead of the last match matter, which spares sorting the gallery. Ties go to them.
         ahead = row >= matches[-1]
         ahead[same] = False
-        strangers = np.sort(row[ahead])
+        non_matches = np.sort(row[ahead])
         found = np.arange(1, len(matches) + 1)
-        ranks = found + len(strangers) - np.searchsorted(strangers, matches)
+        ranks = found + len(non_matches) - np.searchsorted(non_matches, matches)
         first_ranks.append(ranks[0])
         precisions.append((found / ranks).mean())
         penalties.append(len(matches) / ranks[-1])

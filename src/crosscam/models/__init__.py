@@ -1,1 +1,1 @@
-"""Encoders, heads, the MODEL folder, and the hardware that they run on."""
+"""Encoders, heads and memory banks, and the MODEL folder."""

@@ -7,8 +7,8 @@ from torch import nn
 from torch.nn import functional
 
 from crosscam.models.backbones import build_backbone, probe
-from crosscam.models.hardware import fast_dtype
 from crosscam.recipes.options import EncoderOptions
+from crosscam.runtime.devices import fast_dtype
 
 BatchNorm = nn.BatchNorm1d | nn.BatchNorm2d
 
@@ -36,7 +36,7 @@ class Network(nn.Module):
 
 
 class Encoder(Network):
-    """A backbone, pooling in horizontal stripes, an optional projection, and a normalising neck."""
+    """A backbone, GeM pooling in horizontal stripes, an optional projection, and a BNNeck."""
 
     pixel_mean: torch.Tensor
     pixel_deviation: torch.Tensor
@@ -96,3 +96,9 @@ class Ensemble(Network):
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
         return torch.cat([functional.normalize(member(pixels)) for member in self.members], 1)
+
+
+def forward_mirrored(network: Network, pixels: torch.Tensor, mirror: bool) -> torch.Tensor:
+    """(crops, width) features, summed with those of the flipped crops if `mirror` (test-time augmentation)."""
+    outputs: torch.Tensor = network(pixels) + network(pixels.flip(2)) if mirror else network(pixels)
+    return outputs

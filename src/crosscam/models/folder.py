@@ -7,8 +7,9 @@ from pathlib import Path
 import safetensors.torch
 import torch
 
-from crosscam.core.files import EVIDENCE, METRICS, StrPath, read_manifest, refusing_damage, replacing, write_json
+from crosscam.core.files import METRICS, StrPath, read_manifest, refusing_damage, replacing, write_json
 from crosscam.models.encoder import Encoder, Ensemble, Network, encoders_in
+from crosscam.models.history import HISTORY
 from crosscam.recipes.options import Recipe
 
 FORMAT = 4
@@ -19,7 +20,7 @@ RUN = "training.json"
 #: Classifiers that a later run with replay goes on training.
 HEADS = "heads.safetensors"
 #: What a copy of a MODEL needs.
-PORTABLE = (MANIFEST, WEIGHTS, METRICS, EVIDENCE)
+PORTABLE = (MANIFEST, WEIGHTS, METRICS, HISTORY)
 
 
 @dataclass(frozen=True)

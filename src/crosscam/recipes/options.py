@@ -34,11 +34,11 @@ class EncoderOptions(Options):
     #: Whether the last stage keeps the resolution of the one before, as in "last stride 1".
     dense_last_stage: bool = False
     stripes: PositiveInt = 1
-    #: Pooling takes a generalised mean of this power. Above 1, a small but telling detail counts for more.
+    #: GeM pooling: a generalised mean of this power. Above 1, a small but telling detail counts for more.
     power: Annotated[float, Field(ge=1, le=8)] = 1
     #: The width of a learned projection after pooling; 0 for none.
     width: NonNegativeInt = 0
-    #: Whether a norm layer comes last.
+    #: Whether a norm layer comes last (a BNNeck).
     neck: bool = True
     #: Whether an embedding is the sum over a crop and its mirror image.
     mirror: bool = False

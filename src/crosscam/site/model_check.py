@@ -8,8 +8,8 @@ import numpy as np
 from crosscam.core.arrays import Bools, Floats, Ints, members, renumber, spread
 from crosscam.core.crops import Crops
 from crosscam.core.tracklets import Tracklets
-from crosscam.data.pixels import PictureFiles
-from crosscam.inference.embedding import calibrate, embed, trained_scope
+from crosscam.datasets.pixels import PictureFiles
+from crosscam.embedding.inference import calibrate, embed, trained_scope
 from crosscam.models.encoder import Network
 
 #: One track in so many is kept out of retraining, up to this many; and fewer than the least prove nothing.

@@ -12,10 +12,10 @@ from torch import nn
 from torch.func import functional_call
 
 from crosscam.core.arrays import Ints, members, renumber
-from crosscam.data.batches import Batch
-from crosscam.data.pixels import sent
+from crosscam.datasets.batches import Batch
 from crosscam.models.encoder import Encoder, norm_layers
-from crosscam.models.processes import assemble, process_count, process_number
+from crosscam.runtime.devices import to_device
+from crosscam.runtime.processes import assemble, process_count, process_number
 from crosscam.training.cuda_graphs import Recorder
 
 _RECORDERS: WeakKeyDictionary[Encoder, Recorder] = WeakKeyDictionary()
@@ -52,20 +52,20 @@ def encode(encoder: Encoder, batch: Batch, head: nn.Module | None = None) -> Enc
         hands = min(process_count(), len(kept) // 2)
         shares = groups if by_camera else [kept[start::hands] for start in range(hands)]
         own = shares[process_number() :: process_count()]
-        positions = sent(np.concatenate([kept[:0], *own]), encoder.device)
+        positions = to_device(np.concatenate([kept[:0], *own]), encoder.device)
         pooled = assemble(_pool(encoder, batch.pixels, own), positions, len(batch.rows))[kept]
 
     with _normalising_by(sizes, encoder.neck, *([] if head is None else [head])):
         features = encoder.finish(pooled) if head is None else head(encoder.finish(pooled))
     labels = np.stack([batch.rows, batch.tracks, batch.people])[:, kept]
-    return Encoded(pooled, features, *sent(labels, encoder.device))
+    return Encoded(pooled, features, *to_device(labels, encoder.device))
 
 
 def _pool(encoder: Encoder, pixels: torch.Tensor, groups: list[Ints]) -> torch.Tensor:
     if not groups:  # There are more processes than cameras in the batch.
         return torch.zeros(0, encoder.pooled_width, device=encoder.device, requires_grad=True)
     sizes, weights = [len(group) for group in groups], dict(encoder.backbone.named_parameters())
-    pixels = pixels[sent(np.concatenate(groups), pixels.device)]
+    pixels = pixels[to_device(np.concatenate(groups), pixels.device)]
 
     def pool(pixels: torch.Tensor, *values: torch.Tensor) -> tuple[torch.Tensor]:
         backbone = partial(functional_call, encoder.backbone, dict(zip(weights, values, strict=True)))

@@ -10,7 +10,7 @@ from typing import Any
 from crosscam.core.arrays import Ints
 from crosscam.core.files import METRICS, replacing
 from crosscam.core.progress import log, progress
-from crosscam.models.processes import copy_from_lead, from_lead, process_number
+from crosscam.runtime.processes import copy_from_lead, from_lead, process_number
 from crosscam.training.checkpoints import Checkpoint, Record, load_checkpoint, save_checkpoint
 from crosscam.training.method import Method
 from crosscam.training.plan import round_starts, spans
@@ -32,7 +32,7 @@ def fit(
     """
     method.plan(steps)
     if resumed := from_lead(lambda: load_checkpoint(folder / CHECKPOINT) if (folder / CHECKPOINT).exists() else None):
-        method.load_state_dict(method.state_dict() | resumed.method)  # An earlier release may have kept less.
+        method.load_state_dict(resumed.method)
         log.info("Resuming from step %d of %d.", resumed.step, steps)
     else:
         resumed = Checkpoint()
@@ -56,7 +56,7 @@ def fit(
                 for step in remaining:
                     if step in rounds:
                         method.progress = (step - span.start) / len(span)
-                        links = method.before_round(step / steps)
+                        links = method.before_round()
                         copy_from_lead(method.state_dict().values())  # Machines may round differently.
                         if links is not None and on_links and leads:
                             on_links(step, links)

@@ -10,10 +10,10 @@ import torch
 from torch import nn
 
 from crosscam.core.arrays import Ints
-from crosscam.core.history import History
-from crosscam.data.batches import Batch, Stream, TrainingCrops
-from crosscam.data.sampling import CameraSampler, JointSampler, Sampler
+from crosscam.datasets.batches import Batch, Stream, TrainingCrops
+from crosscam.datasets.sampling import CameraSampler, JointSampler, Sampler
 from crosscam.models.encoder import Encoder, Network
+from crosscam.models.history import History
 from crosscam.recipes import check_options
 from crosscam.recipes.options import MethodOptions, OptimizerOptions, Recipe, SamplerOptions
 
@@ -115,12 +115,12 @@ class Method(nn.Module, ABC, Generic[OptionsT]):
     def before_phase(self, number: int) -> None:
         """Called as each phase starts, counting from 0."""
 
-    def before_round(self, progress: float) -> Ints | None:
-        """Associate tracks, with this share of training done. Any (pairs, 2) of tracks returned are saved."""
+    def before_round(self) -> Ints | None:
+        """Renew the pseudo-labels. Any (pairs, 2) of tracks returned are saved."""
         return None
 
     def after_step(self) -> None:
-        """Write to memories. Not called for a step that was dropped as not finite."""
+        """Update memory banks. Not called for a step that was dropped as not finite."""
 
     def result(self) -> Network:
         """What the MODEL keeps."""

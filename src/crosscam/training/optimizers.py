@@ -6,8 +6,8 @@ import torch
 from torch import nn
 
 from crosscam.models.encoder import encoders_in
-from crosscam.models.hardware import fast_dtype
 from crosscam.recipes.options import OptimizerOptions
+from crosscam.runtime.devices import fast_dtype
 from crosscam.training.cuda_graphs import Recorder
 from crosscam.training.method import Method
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from crosscam.models.processes import from_lead
+from crosscam.runtime.processes import from_lead
 from crosscam.training.method import Method, Phase
 from crosscam.training.steps import Stepper
 
@@ -55,7 +55,7 @@ def steps_for_seconds(method: Method[Any], seconds: float, reserved_crops: int =
     before = time.monotonic()
     if rounds := sum(phase.rounds for phase in phases):
         method.progress = 0.5
-        method.before_round(0.5)
+        method.before_round()
     associating = rounds * (time.monotonic() - before)
     method.load_state_dict(state)
 

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 
 from crosscam.core.errors import DivergedError
-from crosscam.data.batches import Batch
+from crosscam.datasets.batches import Batch
 from crosscam.models.encoder import norm_layers
-from crosscam.models.hardware import fast_dtype
-from crosscam.models.processes import average, process_count
+from crosscam.runtime.devices import fast_dtype
+from crosscam.runtime.processes import average, process_count
 from crosscam.training.checkpoints import Checkpoint, Record
 from crosscam.training.method import Method, Phase
 from crosscam.training.optimizers import build_optimizers

@@ -21,13 +21,13 @@ from crosscam.video.boxes import Boxes
 from crosscam.video.cutting import cut
 from crosscam.video.cvat import read_cvat
 from crosscam.video.discovery import Clip
-from crosscam.video.frames import Reel, open_reel
+from crosscam.video.frames import VideoReader, open_video
 from crosscam.video.mot import read_mot
 from crosscam.video.selection import ChosenTrack, choose
 from crosscam.video.settings import CameraOptions, Site, start_in_name, start_seconds
 from crosscam.video.ultralytics import read_labels
 
-TrackWriter = Callable[[Reel, Path], None]
+TrackWriter = Callable[[VideoReader, Path], None]
 
 _SAMPLED_BYTES = 1 << 16
 
@@ -91,12 +91,12 @@ class ClipJob:
         if len(boxes) and (boxes.ids < 0).all():
             source = (*clip.track_files, clip.frames)[0]
             raise InputError(f"{source}: no box has a track id. Give a tracker's output, not a detector's.")
-        with open_reel(clip, self._options.frame_rate) as reel:
+        with open_video(clip, self._options.frame_rate) as video:
             tracks = {
                 f"{clip.name}/{track.source_id}" + (f"#{track.visit}" if track.visit > 1 else ""): track
-                for track in choose(boxes, reel.width, reel.height, reel.frame_rate)
+                for track in choose(boxes, video.width, video.height, video.frame_rate)
             }
-            rows, owned = cut(reel, _without(forgotten, tracks, boxes), boxes, folder / ingested.PICTURES)
+            rows, owned = cut(video, _without(forgotten, tracks, boxes), boxes, folder / ingested.PICTURES)
         if self._detected:
             ingested.remove_detections(folder, forgotten, clip.name)
         record = ClipRecord(
@@ -125,12 +125,12 @@ class ClipJob:
         if self._earlier:
             shutil.copyfile(self._home / ingested.DETECTED, detected)
         else:
-            with open_reel(clip, self._options.frame_rate) as reel:
+            with open_video(clip, self._options.frame_rate) as video:
                 try:
                     write_tracks = detector()
                 except InputError as error:
                     raise InputError(f"{clip.frames}: {error}") from None
-                write_tracks(reel, detected)
+                write_tracks(video, detected)
         return read_mot(detected, CameraOptions())
 
     def _table(self, rows: list[dict[str, Any]], boxes: pa.ListArray) -> pa.Table:

@@ -14,7 +14,7 @@ from crosscam.core.crops import BOX
 from crosscam.core.pictures import digest_of, to_jpeg
 from crosscam.video.backdrop import Backdrop
 from crosscam.video.boxes import Boxes
-from crosscam.video.frames import Reel
+from crosscam.video.frames import VideoReader
 from crosscam.video.selection import ChosenCrop, ChosenTrack
 
 _TALLEST = 384
@@ -24,7 +24,7 @@ _STILL_IOU = 0.4
 
 
 def cut(
-    reel: Reel, tracks: dict[str, ChosenTrack], boxes: Boxes, folder: Path
+    video: VideoReader, tracks: dict[str, ChosenTrack], boxes: Boxes, folder: Path
 ) -> tuple[list[dict[str, Any]], pa.ListArray]:
     """Write the crops of the labelled `tracks` into `folder`. Returns a row for each, and the boxes that it stands for.
 
@@ -36,13 +36,13 @@ def cut(
         for crop in track.crops:
             wanted[int(boxes.frames[crop.row])].append((label, crop))
             ends.setdefault((label, crop.tracklet), [crop.rows[0], 0])[1] = crop.rows[-1]
-    backdrop, still = Backdrop(reel.width, reel.height, reel.frame_rate), []
+    backdrop, still = Backdrop(video.width, video.height, video.frame_rate), []
     numbers, seconds, owned = [], [], []
     rows: list[dict[str, Any]] = []
-    for frame in reel.frames:
+    for frame in video.frames:
         backdrop.watch(frame)
         numbers.append(frame.number)
-        seconds.append((frame.number - 1) / reel.frame_rate if frame.seconds is None else frame.seconds)
+        seconds.append((frame.number - 1) / video.frame_rate if frame.seconds is None else frame.seconds)
         if frame.number not in wanted:
             continue
         pixels = frame.pixels()
@@ -58,19 +58,19 @@ def cut(
                 | {"source_track": str(track.source_id), "content": digest_of(jpeg)}
                 | {"first_frame": track.first_frame, "last_frame": track.last_frame}
                 | {"tracklet_frame": crop.tracklet, "crop_quality": crop.quality, "crop_permanence": 0.0}
-                | {"clip_width": reel.width, "clip_height": reel.height}
+                | {"clip_width": video.width, "clip_height": video.height}
             )
             owned.append(crop.rows)
             if iou(*boxes.corners(np.array(ends[label, crop.tracklet]))) > _STILL_IOU:
                 still.append((rows[-1], backdrop.patch(pixels, crop.corners), crop.corners))
     for row, patch, corners in still:
         row["crop_permanence"] = backdrop.permanence(patch, corners)
-    moments = np.interp(boxes.frames, numbers, seconds)
+    timestamps = np.interp(boxes.frames, numbers, seconds)
     spans = np.interp([[row["first_frame"], row["last_frame"]] for row in rows], numbers, seconds).tolist()
     for row, span in zip(rows, spans, strict=True):
         row["track_start"], row["track_end"] = (None, None) if row["time"] is None else span
     _note_mismatch(boxes, numbers[-1])
-    return rows, _box_lists(boxes, moments, [each[boxes.frames[each] <= numbers[-1]] for each in owned])
+    return rows, _box_lists(boxes, timestamps, [each[boxes.frames[each] <= numbers[-1]] for each in owned])
 
 
 def _box_lists(boxes: Boxes, seconds: Floats, owned: list[Ints]) -> pa.ListArray:

@@ -11,8 +11,8 @@ import torch
 from crosscam.core.arrays import Floats, Pixels
 from crosscam.core.errors import InputError, needing_extra
 from crosscam.core.progress import progress
-from crosscam.models.hardware import fast_dtype
-from crosscam.video.frames import Reel
+from crosscam.runtime.devices import fast_dtype
+from crosscam.video.frames import VideoReader
 from crosscam.video.mot import PERSON_NAMES
 
 _SHORT_SIDE = {"cpu": 480, "other": 720}
@@ -45,25 +45,25 @@ class Detector:
         if not self._people:
             raise InputError(f"the detector {name} has no class named person. Set another detector in site.toml.")
 
-    def write_tracks(self, reel: Reel, path: Path) -> None:
-        """Track the people in `reel`, and write them as a MOT file."""
+    def write_tracks(self, video: VideoReader, path: Path) -> None:
+        """Track the people in `video`, and write them as a MOT file."""
         from supervision import Detections
         from trackers import ByteTrackTracker
 
-        stride = max(1, round(reel.frame_rate / self._frames_per_second))
+        stride = max(1, round(video.frame_rate / self._frames_per_second))
         # A track that breaks is mended by linking, but one that passes to someone else is not. So lost
         # tracks are given up soon, and boxes must overlap well.
         tracker = ByteTrackTracker(
-            frame_rate=reel.frame_rate / stride,
+            frame_rate=video.frame_rate / stride,
             lost_track_buffer=15,
             track_activation_threshold=0.9,
             high_conf_det_threshold=0.8,
             minimum_iou_threshold=0.25,
         )
-        frames = islice(reel.frames, 0, None, stride)
+        frames = islice(video.frames, 0, None, stride)
         with (
             path.open("w", encoding="utf-8") as file,
-            progress("Detecting", reel.length // stride) as advance,
+            progress("Detecting", video.length // stride) as advance,
         ):
             while batch := list(islice(frames, _BATCH[self._kind])):
                 for frame, (corners, scores) in zip(

@@ -35,7 +35,7 @@ class Frame:
 
 
 @dataclass(frozen=True)
-class Reel:
+class VideoReader:
     width: int
     height: int
     frame_rate: float
@@ -45,19 +45,19 @@ class Reel:
 
 
 @contextmanager
-def open_reel(clip: Clip, frame_rate: float | None) -> Iterator[Reel]:
+def open_video(clip: Clip, frame_rate: float | None) -> Iterator[VideoReader]:
     if clip.frames.is_dir():
-        yield _folder_reel(clip, frame_rate)
+        yield _read_folder(clip, frame_rate)
         return
     try:
         # A playlist dressed as a video must not make FFmpeg reach for the network.
         with av.open(f"file:{clip.frames}", options={"protocol_whitelist": "file"}) as container:
-            yield _video_reel(container, clip.frames)
+            yield _read_video(container, clip.frames)
     except av.FFmpegError as error:
         raise InputError(f"Cannot decode {clip.frames} ({error.strerror}). Replace it, or move it away.") from None
 
 
-def _video_reel(container: InputContainer, path: Path) -> Reel:
+def _read_video(container: InputContainer, path: Path) -> VideoReader:
     streams = container.streams.video
     if streams:
         streams[0].codec_context.thread_type = "AUTO"
@@ -82,10 +82,10 @@ def _video_reel(container: InputContainer, path: Path) -> Reel:
                 raise InputError(f"{path} breaks off at {seconds:.0f} of {promised:.0f} seconds. Copy it again.")
 
     width, height = (first.height, first.width) if turns % 2 else (first.width, first.height)
-    return Reel(width, height, rate, stream.frames, frames())
+    return VideoReader(width, height, rate, stream.frames, frames())
 
 
-def _folder_reel(clip: Clip, frame_rate: float | None) -> Reel:
+def _read_folder(clip: Clip, frame_rate: float | None) -> VideoReader:
     try:
         rate = float(sequence_info(clip.info).get("framerate", 0)) or frame_rate
     except ValueError:
@@ -103,7 +103,7 @@ def _folder_reel(clip: Clip, frame_rate: float | None) -> Reel:
         Frame(number + shift, (number + shift - 1) / rate if rate else None, partial(_read, path))
         for number, path in numbered
     )
-    return Reel(*read_picture(numbered[0][1]).size, rate or _USUAL_FRAME_RATE, len(numbered), frames)
+    return VideoReader(*read_picture(numbered[0][1]).size, rate or _USUAL_FRAME_RATE, len(numbered), frames)
 
 
 def _read(path: Path) -> Pixels:

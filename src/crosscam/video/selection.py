@@ -47,7 +47,10 @@ class ChosenTrack:
 
 
 def choose(boxes: Boxes, width: int, height: int, frame_rate: float) -> list[ChosenTrack]:
-    """Sorts `boxes` by frame, turns fractions into pixels, and counts those unfit for crops in `boxes.skipped`."""
+    """Cut a clip's tracks into tracklets, and pick the boxes of each to make crops of. The rest describe the video.
+
+    It sorts `boxes` by frame, turns fractions into pixels, and counts those unfit for crops in `boxes.skipped`.
+    """
     boxes.skip(boxes.frames < 1, "before the first frame")
     boxes.take(np.lexsort((boxes.ids, boxes.frames)))
     twice = np.zeros(len(boxes), bool)

@@ -1,1 +1,1 @@
-"""The public verbs, and the folders that they write."""
+"""The public verbs."""

@@ -6,14 +6,14 @@ from typing import get_args
 from crosscam.core.crops import Embeddings
 from crosscam.core.errors import InputError
 from crosscam.core.files import StrPath
-from crosscam.data.pixels import PictureFiles
 from crosscam.datasets import read_crops
+from crosscam.datasets.pixels import PictureFiles
+from crosscam.embedding.inference import Scope, calibrate, embed, trained_scope
+from crosscam.embedding.statistics import CALIBRATION_CROPS
 from crosscam.gallery.reranking import reranked_chunks
-from crosscam.inference.embedding import Scope, calibrate, embed, trained_scope
-from crosscam.inference.statistics import CALIBRATION_CROPS
 from crosscam.metrics.ranking import Labels, RankingScores, score_ranking, similarity_chunks
 from crosscam.models.folder import load_model
-from crosscam.models.hardware import choose_device
+from crosscam.runtime.devices import choose_device
 
 
 @dataclass(frozen=True)

@@ -1,33 +1,25 @@
 """`export`."""
 
-import io
 import re
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
-import torch
-from PIL import Image
 
-from crosscam.core.arrays import Floats, renumber, spread
+from crosscam.core.arrays import spread
 from crosscam.core.errors import InputError, needing_extra
 from crosscam.core.files import StrPath, replacing
 from crosscam.core.links import KINDS, PERSON, Links
+from crosscam.deployment.targets import TARGETS, ExportedGraph, TargetName
+from crosscam.deployment.threshold import fit_threshold
 from crosscam.gallery.store import Index, statistics_file
-from crosscam.inference.consumers import CONSUMERS, ConsumerName, Facts
-from crosscam.inference.statistics import load_statistics, stored_statistics, typical_statistics
 from crosscam.models.folder import load_model
-from crosscam.models.hardware import choose_device
+from crosscam.models.statistics import load_statistics, stored_statistics, typical_statistics
+from crosscam.runtime.devices import choose_device
 from crosscam.site.folder import index_in
 
 _FITTED_TRACKS = 400
-_STRANGERS_LET_IN = 0.01
-_LEAST_STRANGER_PAIRS = 100
-_BATCH = 32
 
 
 @dataclass(frozen=True)
@@ -46,7 +38,7 @@ class ExportedFile:
 
 @dataclass(frozen=True)
 class Export:
-    consumer: ConsumerName
+    consumer: TargetName
     files: list[ExportedFile]
 
 
@@ -54,7 +46,7 @@ def export(
     model: StrPath,
     out: StrPath,
     *,
-    consumer: ConsumerName = "onnx",
+    consumer: TargetName = "onnx",
     index: StrPath | None = None,
     per_camera: bool = False,
 ) -> Export:
@@ -63,14 +55,14 @@ def export(
     With an `index`, the statistics are those of its cameras, and a matching threshold is fitted to it.
     `per_camera` writes a file for each of them.
     """
-    if consumer not in CONSUMERS:
-        raise InputError(f"--for is {consumer!r}. Choose from {', '.join(CONSUMERS)}.")
+    if consumer not in TARGETS:
+        raise InputError(f"--for is {consumer!r}. Choose from {', '.join(TARGETS)}.")
     if per_camera and index is None:
         raise InputError("--per-camera takes each camera's statistics from an INDEX. Give one as --index.")
     with needing_extra("export", "Exporting"):
         import onnxscript  # noqa: F401 - torch would miss it only later
 
-        from crosscam.inference.onnx_graphs import Graph
+        from crosscam.deployment.onnx_graphs import Graph
     loaded, held = load_model(model, choose_device("cpu")), None if index is None else Index.open(index_in(index))
     if held and held.manifest.model != loaded.digest:
         raise InputError(f"{index} was made with another model, so its statistics do not fit. Index with {model}.")
@@ -84,17 +76,17 @@ def export(
         for number, (camera, statistics) in enumerate(
             zip(cameras, own, strict=True) if per_camera else [(None, whole)]
         ):
-            graph = Graph(network, statistics, CONSUMERS[consumer])
+            graph = Graph(network, statistics, TARGETS[consumer])
             fitted = tracks if camera is None else tracks.filter(pc.field("camera") == camera)
             fitted = fitted.filter(pc.field("kind") == KINDS[PERSON])
             fitted = fitted.take(spread(len(fitted), _FITTED_TRACKS))
-            threshold, kept = _fit_threshold(
+            threshold, kept = fit_threshold(
                 fitted, held.thumbnails(fitted) if held else [], graph, network.options.size
             )
             stem = f"crosscam_{consumer}" + ("" if camera is None else f"_{number + 1}_{_plain_name(camera)}")
-            path, configuration = Path(out) / f"{stem}.onnx", Path(out) / (stem + CONSUMERS[consumer].suffix)
-            text = CONSUMERS[consumer].configure(
-                Facts(str(path.resolve()), network.options.size, network.width, threshold)
+            path, configuration = Path(out) / f"{stem}.onnx", Path(out) / (stem + TARGETS[consumer].suffix)
+            text = TARGETS[consumer].configure(
+                ExportedGraph(str(path.resolve()), network.options.size, network.width, threshold)
             )
             written.enter_context(replacing(path)).write_bytes(graph.content)
             written.enter_context(replacing(configuration)).write_text(text, encoding="utf-8")
@@ -104,30 +96,3 @@ def export(
 
 def _plain_name(camera: str) -> str:
     return re.sub(r"[^A-Za-z0-9]+", "_", camera)[:40]
-
-
-def _fit_threshold(
-    tracks: pa.Table,
-    pictures: list[list[bytes]],
-    embed: Callable[[torch.Tensor], Floats],
-    size: tuple[int, int],
-) -> tuple[float | None, float | None]:
-    """From the INDEX's thumbnails, through the exported graph, whose statistics may not be the INDEX's own."""
-    if not pictures:
-        return None, None
-    rows = enumerate(tracks.select(["camera", "identity"]).to_pylist())
-    labels = np.array([(row["camera"], at, row["identity"] or -1 - at) for at, row in rows for _ in pictures[at]])
-    resized = [
-        np.asarray(Image.open(io.BytesIO(jpeg)).resize(size[::-1], Image.Resampling.BILINEAR))
-        for jpegs in pictures
-        for jpeg in jpegs
-    ]
-    vectors = np.concatenate([embed(batch) for batch in torch.from_numpy(np.stack(resized)).split(_BATCH)])
-    first, second = np.triu_indices(len(vectors), 1)
-    cosines = (vectors @ vectors.T)[first, second]
-    one_camera, one_track, one_identity = (each[first] == each[second] for each in map(renumber, labels.T))
-    strangers = cosines[one_camera & ~one_identity]
-    if len(strangers) < _LEAST_STRANGER_PAIRS:
-        return None, None
-    threshold = round(float(np.quantile(strangers, 1 - _STRANGERS_LET_IN)), 3)
-    return threshold, float(np.mean(cosines[one_track] >= threshold)) if one_track.any() else None

@@ -12,25 +12,25 @@ import torch
 
 from crosscam.core.arrays import Bools, Floats, Pixels, members
 from crosscam.core.crops import SPLITS, Crops, Embeddings, clearest
+from crosscam.core.descriptors import COLOUR_BINS
 from crosscam.core.errors import InputError
-from crosscam.core.files import EVIDENCE, Change, StrPath, changing, owning
-from crosscam.core.looks import COLOUR_BINS
+from crosscam.core.files import Change, StrPath, changing, owning
 from crosscam.core.progress import progress
-from crosscam.data.pixels import PictureFiles
 from crosscam.datasets import read_crops
+from crosscam.datasets.pixels import PictureFiles
+from crosscam.embedding.colours import NotingColours, estimate_colour
+from crosscam.embedding.inference import calibrate, embed_rows, prepare, trained_scope
 from crosscam.gallery import store
-from crosscam.gallery.arrivals import Arrivals, sort_arrivals
 from crosscam.gallery.labels import whole_track_labels
 from crosscam.gallery.store import Index, Manifest, statistics_file
+from crosscam.gallery.table_diff import Arrivals, sort_arrivals
 from crosscam.gallery.thumbnails import make_thumbnails
-from crosscam.inference.colours import NotingColours, estimate_colour
-from crosscam.inference.embedding import calibrate, embed_rows, prepare, trained_scope
-from crosscam.inference.statistics import COLOUR, Statistics, load_statistics
 from crosscam.models import folder as model_folder
 from crosscam.models.encoder import Network
 from crosscam.models.folder import Model, load_model, serialise
-from crosscam.models.hardware import choose_device
-from crosscam.models.processes import join_processes, leading, process_count, process_number
+from crosscam.models.statistics import COLOUR, Statistics, load_statistics
+from crosscam.runtime.devices import choose_device
+from crosscam.runtime.processes import join_processes, leading, process_count, process_number
 from crosscam.site.folder import index_in
 
 _PART_CROPS, _TASK_CROPS = 20_000, 4096
@@ -120,8 +120,6 @@ def _add(
                 )
             _copy_model(model_path, change)
             held.manifest.model, recalibrate = model.digest, True
-        elif (model_path / EVIDENCE).exists() and not (folder / store.MODEL / EVIDENCE).exists():
-            _copy_model(model_path, change)  # Training again on the same data gives the same weights.
         redone = set(held.manifest.cameras if recalibrate is True else recalibrate or ())
         arrivals = sort_arrivals(held, crops, redone)
         _make_room(held, change, arrivals, redone)

@@ -57,7 +57,7 @@ def ingest_except(footage: Path, folder: Path, device: str | None, forgotten: pa
 
     @cache
     def detector() -> TrackWriter:
-        from crosscam.models.hardware import choose_device
+        from crosscam.runtime.devices import choose_device
         from crosscam.video.detection import Detector  # Only detecting needs torch.
 
         return Detector(site.detector, site.detections_per_second, choose_device(device)).write_tracks

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from crosscam.association.identities import Identities, associate
-from crosscam.association.request import Request, Trained
+from crosscam.association.request import Request
 from crosscam.core.crops import Crops
 from crosscam.core.files import StrPath, changing, replacing
 from crosscam.core.findings import CameraPair
@@ -16,7 +16,7 @@ from crosscam.core.tracklets import Tracklets
 from crosscam.gallery import store
 from crosscam.gallery.store import Index
 from crosscam.metrics.links import LinkScores, count_pairs, score_identities
-from crosscam.models.history_file import Histories, read_history
+from crosscam.models.history import Histories, read_history
 from crosscam.site.answers import AnsweredPrecision, combine, constraints, read_answers
 from crosscam.site.folder import writing_index
 from crosscam.site.link_files import for_users, writer_for
@@ -82,9 +82,9 @@ def link(
                 verdicts = combine(verdicts, given)
             verdicts, same, different = constraints(verdicts, issued, crops, tracklets)
             histories = Histories.of(read_history(folder / store.MODEL), crops)
-            trained = Trained(histories.trained, histories.about) if histories.trained.any() else None
+            trained = histories if histories.trained.any() else None
             request = Request(settings.time, 3600 * settings.window_hours, same, different, trained)
-            found = associate(tracklets, held.looks(crops), settings.precision, request)
+            found = associate(tracklets, held.appearance(crops), settings.precision, request)
 
             links, labels = to_links(found, crops, tracklets, held.links(), issued)
             held.put_links(change, links, found.head_count, found.camera_pairs)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from crosscam.app.page import render
 from crosscam.core.errors import InputError
 from crosscam.core.files import METRICS, StrPath, refusing_damage, replacing, text_lines
 from crosscam.core.findings import describe
@@ -16,7 +17,6 @@ from crosscam.core.times import is_before, parse_date
 from crosscam.datasets.problems import find_label_problems
 from crosscam.gallery import store
 from crosscam.gallery.store import Index
-from crosscam.reports.page import render
 from crosscam.site.folder import index_in
 
 

@@ -21,21 +21,21 @@ from crosscam.gallery import store
 from crosscam.gallery.store import Index
 from crosscam.methods import find_method
 from crosscam.models.folder import load_model
-from crosscam.models.hardware import choose_device
-from crosscam.models.history_file import Histories, read_history
+from crosscam.models.history import Histories, read_history
 from crosscam.recipes import load_recipe
+from crosscam.runtime.devices import choose_device
 from crosscam.site import models
 from crosscam.site.folder import SiteFolder
 from crosscam.site.model_check import choose_witnesses, compare
 from crosscam.site.settings import LinkSettings
+from crosscam.training.continuing import Parent
+from crosscam.training.session import OtherRunError, Training, train_on
+from crosscam.training.sets import why_untrainable
 from crosscam.video.discovery import find_clips
-from crosscam.workflows.continuing import Parent
 from crosscam.workflows.indexing import Indexing, index_crops
 from crosscam.workflows.ingestion import Ingestion, ingest_except
 from crosscam.workflows.linking import Linking, link
 from crosscam.workflows.reporting import write_report
-from crosscam.workflows.training import OtherRunError, Training, train_on
-from crosscam.workflows.training_sets import why_untrainable
 
 #: A camera calibrated on fewer is calibrated again each time its tracks have doubled.
 _SETTLED_TRACKS = 100

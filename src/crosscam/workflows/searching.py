@@ -12,14 +12,14 @@ from crosscam.core.errors import InputError
 from crosscam.core.files import StrPath
 from crosscam.core.spans import span_of_each
 from crosscam.core.times import format_time
-from crosscam.data.pixels import PictureFiles
+from crosscam.datasets.pixels import PictureFiles
+from crosscam.embedding.inference import embed_rows, prepare
 from crosscam.gallery import store
 from crosscam.gallery.store import Index, statistics_file
-from crosscam.inference.embedding import embed_rows, prepare
-from crosscam.inference.statistics import load_statistics, typical_statistics
 from crosscam.models.encoder import Network
 from crosscam.models.folder import load_model
-from crosscam.models.hardware import choose_device
+from crosscam.models.statistics import load_statistics, typical_statistics
+from crosscam.runtime.devices import choose_device
 from crosscam.site.folder import index_in
 
 
@@ -70,8 +70,11 @@ class Searcher:
         query = self._embed([images] if isinstance(images, str | os.PathLike) else images, taken_by)
         if self._matcher is None:
             return Search(False, [])
-        cosines, chances = self._matcher.match(query)
-        hits = [self._hit(track, chances[track], cosines[track]) for track in np.lexsort((-cosines, -chances))[:top]]
+        cosines, probabilities = self._matcher.match(query)
+        hits = [
+            self._hit(track, probabilities[track], cosines[track])
+            for track in np.lexsort((-cosines, -probabilities))[:top]
+        ]
         return Search(hits[0].confidence >= 0.5, hits)
 
     def _embed(self, images: Sequence[StrPath], camera: str | None) -> Floats:
@@ -91,10 +94,10 @@ class Searcher:
         pixels = PictureFiles([os.fspath(image) for image in images], self._encoder.options.size)
         return unit(embed_rows(self._networks[camera], pixels, np.arange(len(images))).mean(axis=0))
 
-    def _hit(self, track: int, chance: float, cosine: float) -> Hit:
+    def _hit(self, track: int, probability: float, cosine: float) -> Hit:
         (row,) = self._tracks.slice(track, 1).to_pylist()
         start, end = (format_time(row[name], row["clock"]) if row["clock"] else row[name] for name in ("start", "end"))
-        scores = (round(float(chance), 4), round(float(cosine), 4))
+        scores = (round(float(probability), 4), round(float(cosine), 4))
         return Hit(row["camera"], row["track"], row["identity"], *scores, start, end, row["clip"])
 
 

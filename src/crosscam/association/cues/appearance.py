@@ -9,11 +9,12 @@ from scipy import sparse
 from crosscam.association.calibration import EDGES, Calibration, calibrate
 from crosscam.association.constants import FITTED
 from crosscam.association.groups import Groups, pair_table
+from crosscam.association.hubness import hubness, neighbourhood_similarity
 from crosscam.association.metric import Whitened
-from crosscam.association.neighbours import crowd_levels, hubness_weight
-from crosscam.association.request import Request, Trained
+from crosscam.association.request import Request
 from crosscam.association.sightings import Sightings
 from crosscam.core.arrays import Bools, Floats, Ints, row_cosines, spread, sum_by
+from crosscam.models.history import Histories
 
 _SAMPLED_PAIRS, _CHUNK_PAIRS = 1 << 26, 1 << 22
 
@@ -27,8 +28,8 @@ class Appearance:
     calibrations: tuple[Calibration, Calibration]
     #: That of the kind that has more pairs.
     main: Calibration
-    #: By tracklet: its vector, scaled so that a sighting's mean has unit length; its views; its camera; how much more
-    #: than others it resembles strangers; and 1 if the network trained on it.
+    #: By tracklet: its vector, scaled so that a sighting's mean has unit length; its views; its camera; its hubness;
+    #: and 1 if the network trained on it.
     vectors: Floats
     views: Floats
     cameras: Ints
@@ -39,35 +40,37 @@ class Appearance:
 
     @classmethod
     def fit(
-        cls, sightings: Sightings, looks: Whitened, nearest: Floats, different: KnownPairs, request: Request
+        cls, sightings: Sightings, features: Whitened, nearest: Floats, different: KnownPairs, request: Request
     ) -> "Appearance":
-        """`nearest` has rows of each sighting's highest cosines with the others, and
-        `different` marks the pairs of sightings that are known non-matches.
+        """Calibrate the cosine between the `sightings`' mean vectors.
+
+        `nearest` is (sightings, neighbours): each one's highest cosines with the others. `different` marks the pairs
+        of sightings that are known non-matches.
         """
-        labels, count, vectors = sightings.groups.labels, len(sightings), looks.vectors
+        labels, count, vectors = sightings.groups.labels, len(sightings), features.vectors
         means = sum_by(labels, vectors, count, sightings.shares)
         lengths = np.linalg.norm(means, axis=1, keepdims=True).clip(1e-6)
-        levels = crowd_levels(nearest)
-        hubness = (levels - np.median(levels)) * hubness_weight(count)
-        trained = request.trained.tracks[sightings.tracks] if request.trained else np.zeros(count, bool)
-        histograms = _histograms(sightings, means / lengths, hubness, trained, different, request.window)
-        main = calibrate(max(histograms, key=np.sum), looks.matches, count)
+        similarity = neighbourhood_similarity(nearest)
+        hubs = hubness(similarity, float(np.median(similarity)), count)
+        trained = request.history.trained[sightings.tracks] if request.history else np.zeros(count, bool)
+        histograms = _histograms(sightings, means / lengths, hubs, trained, different, request.window)
+        main = calibrate(max(histograms, key=np.sum), features.matches, count)
         new, taught = (
-            calibrate(each, looks.matches, count) if 0 < each.sum() < histograms.sum() / 2 else main
+            calibrate(each, features.matches, count) if 0 < each.sum() < histograms.sum() / 2 else main
             for each in histograms
         )
         views, doubts = sightings.views[labels] * sightings.shares, sparse.csr_array((len(labels), len(labels)))
-        by_tracklet = (sightings.cameras[labels], hubness[labels], trained[labels].astype(float))
+        by_tracklet = (sightings.cameras[labels], hubs[labels], trained[labels].astype(float))
         return cls((new, taught), main, vectors / lengths[labels], views, *by_tracklet, doubts)
 
     def held_to_history(
-        self, sightings: Sightings, first: Ints, second: Ints, log_odds: Floats, trained: Trained | None
+        self, sightings: Sightings, first: Ints, second: Ints, log_odds: Floats, history: Histories | None
     ) -> "Appearance":
         """With these pairs of sightings' `log_odds` held down to what they were before training confirmed them."""
-        if trained is None:
+        if history is None:
             return self
-        recorded, credit = trained.about(sightings.tracks[first], sightings.tracks[second])
-        doubts = (1 - credit) * (log_odds - recorded).clip(0) * sightings.views[first] * sightings.views[second]
+        doubts = history.overconfidence(sightings.tracks[first], sightings.tracks[second], log_odds)
+        doubts = doubts * sightings.views[first] * sightings.views[second]
         leaders = sightings.groups.leaders
         return replace(self, doubts=pair_table(len(self.views), leaders[first], leaders[second], doubts))
 
@@ -81,8 +84,8 @@ class Appearance:
         means = self.means(groups.membership[asked])
         power = FITTED.centroid_power * (1 - self.main.crowd * max(self.main.revisits, FITTED.crowd_centroid_loss))
         scales = np.linalg.norm(means, axis=1).clip(1e-6) ** -power
-        hubness, trained = (groups.total(self.views * each) / views for each in (self.hubness, self.trained))
-        scores = (row_cosines(means, *rows) - (hubness[one] + hubness[other]) / 2) * scales[rows].prod(axis=0)
+        hubs, trained = (groups.total(self.views * each) / views for each in (self.hubness, self.trained))
+        scores = (row_cosines(means, *rows) - (hubs[one] + hubs[other]) / 2) * scales[rows].prod(axis=0)
 
         by_camera = sparse.csr_array((self.views, (groups.labels, self.cameras)))[asked].toarray() / views[asked, None]
         inside = row_cosines(by_camera, *rows)
@@ -94,7 +97,7 @@ class Appearance:
 
 
 def _histograms(
-    sightings: Sightings, vectors: Floats, hubness: Floats, trained: Bools, different: KnownPairs, window: float
+    sightings: Sightings, vectors: Floats, hubs: Floats, trained: Bools, different: KnownPairs, window: float
 ) -> Floats:
     """(2, 4, bins): the scores of a spread of sightings with all others that they are compared with, as `calibrate`
     takes them; first of pairs with an untrained sighting, then of the rest.
@@ -102,7 +105,7 @@ def _histograms(
     count, bins = len(sightings), len(EDGES) - 1
     weights = np.minimum(sightings.views, 1).astype(np.float32) ** 2
     sampled, counts = spread(count, _SAMPLED_PAIRS // count), np.zeros(8 * bins)
-    offsets = (hubness / 2 + EDGES[0] / 2).astype(np.float32)
+    offsets = (hubs / 2 + EDGES[0] / 2).astype(np.float32)
     for rows in np.array_split(sampled, -(-len(sampled) * count // _CHUNK_PAIRS)):
         scores = vectors[rows] @ vectors.T - offsets[rows, None] - offsets
         kinds = (trained[rows, None] & trained) * np.int16(4) + (sightings.cameras[rows, None] == sightings.cameras)

@@ -10,7 +10,7 @@ from crosscam.association.groups import Groups
 from crosscam.core.arrays import Floats, Ints, expand_ranges
 from crosscam.core.tracklets import Tracklets
 
-# As for conflicts: this many tracklets, and this share of them, may be impure and break the layout.
+# This many tracklets, and this share of them, may be impure and break the layout.
 _TOLERATED, _TOLERATED_SHARE, _COST_AT_TOLERANCE = 0.5, 0.05, 5.0
 _CHUNK_PAIRS = 1 << 12
 

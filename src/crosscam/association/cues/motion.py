@@ -31,7 +31,7 @@ _SECONDS_TO_FADE, _SECONDS_TO_DOUBT = 1.0, 0.5
 class Motion:
     """A constant-velocity model with Student's t errors, scaled on the pieces of the site's own tracks."""
 
-    #: As `_USUAL_ERROR`.
+    #: The error's scale in box heights: at no gap, and for each second of one.
     error: Floats
     #: Of pieces of one track, and of tracklets seen apart: the mean cosines, and the variance that they share.
     match: float
@@ -72,7 +72,7 @@ class Motion:
         return Ties.of(len(tracklets), first, second, np.where(odds > 0.02, odds, 0))
 
     def _likeness(self, tracklets: Tracklets, vectors: Floats, first: Ints, second: Ints) -> Floats:
-        """The likelihood ratio of looks across a short gap, which counts for less between poor crops."""
+        """The likelihood ratio of appearance across a short gap, which counts for less between poor crops."""
         above = _cosines(tracklets, vectors, first, second) - (self.match + self.non_match) / 2
         clear = np.minimum(tracklets.weights[first], tracklets.weights[second]).clip(0.3, 1)
         return np.asarray(np.exp(clear * (above * (self.match - self.non_match) / self.variance).clip(-4, 3)))

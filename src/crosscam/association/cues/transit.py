@@ -1,6 +1,6 @@
 """Transit time: what the time between two sightings says about their being one person, learned without labels.
 
-For each pair of cameras, the gaps of likely matches are compared with those of likely strangers. Only
+For each pair of cameras, the gaps of likely matches are compared with those of likely non-matches. Only
 differences between the two clocks matter, so they need not be synchronised. Each pair is judged by the
 other pairs' gaps alone, so times that carry no signal earn no weight.
 """
@@ -36,7 +36,7 @@ class Transit:
 
     @classmethod
     def fit(cls, sightings: Sightings, first: Ints, second: Ints, log_odds: Floats) -> "Transit":
-        """From pairs of sightings, the lower first, with their `log_odds` by looks. Others count for nothing."""
+        """From pairs of sightings, the lower first, with their `log_odds` by appearance. Others count for nothing."""
         leaders, evidence = sightings.groups.leaders, _time_evidence(sightings, first, second, log_odds)
         return cls(pair_table(len(sightings.shares), leaders[first], leaders[second], evidence), sightings.shares)
 
@@ -62,30 +62,32 @@ def _time_evidence(sightings: Sightings, first: Ints, second: Ints, log_odds: Fl
     inside = sightings.cameras[first] == sightings.cameras[second]
 
     for _ in range(2):
-        chances = expit(log_odds + evidence[timed])
+        probabilities = expit(log_odds + evidence[timed])
         ratios = np.ones((len(timed), 1 + 4 * len(_BANDWIDTHS)), np.float32)
         for route in routes:
             ends = [(sightings.start[each[route]], sightings.end[each[route]]) for each in (first, second)]
             gaps = [later - earlier for earlier in ends[0] for later in ends[1]]
-            ratios[route, 1:] = np.hstack([_density_ratios(gap, chances[route]) for gap in gaps])
+            ratios[route, 1:] = np.hstack([_density_ratios(gap, probabilities[route]) for gap in gaps])
         for kind in (inside, ~inside):
             evidence[timed[kind]] = np.log(ratios[kind] @ _blend(ratios[kind], log_odds[kind]))
     return evidence
 
 
-def _density_ratios(gaps: Floats, chances: Floats) -> Floats:
-    """(pairs, bandwidths): how much more often other matches have each pair's gap than strangers do."""
-    # On the scale of the strangers' quantiles, strangers are spread evenly, whatever the site's rhythm.
+def _density_ratios(gaps: Floats, probabilities: Floats) -> Floats:
+    """(pairs, bandwidths): how much more often other matches have each pair's gap than non-matches do."""
+    # On the scale of the non-matches' quantiles, non-matches are spread evenly, whatever the site's rhythm.
     marks = np.linspace(0, 1, min(_QUANTILES, len(gaps) // _PAIRS_PER_QUANTILE) + 2)
-    quantiles = np.quantile(gaps, marks, weights=1.001 - chances, method="inverted_cdf")
+    quantiles = np.quantile(gaps, marks, weights=1.001 - probabilities, method="inverted_cdf")
     if (np.diff(quantiles) > 0).mean() < 0.5:  # Mostly ties: the clock is too coarse to time a walk.
         return np.ones((len(gaps), len(_BANDWIDTHS)))
     bins = np.minimum(np.interp(gaps, quantiles, marks) * _BINS, _BINS - 1).astype(int)
-    matches = np.bincount(bins, chances, _BINS)
+    matches = np.bincount(bins, probabilities, _BINS)
     ratios = []
     for bandwidth in _BANDWIDTHS:
-        others = gaussian_filter1d(matches, bandwidth)[bins] - chances / (bandwidth * np.sqrt(2 * np.pi))
-        ratios.append((_BINS * np.maximum(others, 0) + _NEUTRAL_MATCHES) / (matches.sum() - chances + _NEUTRAL_MATCHES))
+        others = gaussian_filter1d(matches, bandwidth)[bins] - probabilities / (bandwidth * np.sqrt(2 * np.pi))
+        ratios.append(
+            (_BINS * np.maximum(others, 0) + _NEUTRAL_MATCHES) / (matches.sum() - probabilities + _NEUTRAL_MATCHES)
+        )
     return np.column_stack(ratios)
 
 

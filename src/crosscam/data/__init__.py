@@ -1,1 +1,0 @@
-"""From `Crops` to batches: decoding, sampling and augmenting."""

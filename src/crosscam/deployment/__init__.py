@@ -1,0 +1,1 @@
+"""A model as ONNX, for the trackers that load one."""

@@ -1,0 +1,1 @@
+"""Crops to vectors: each camera's statistics, and fast inference under them."""

@@ -1,1 +1,0 @@
-"""Using a trained encoder: estimate statistics, fold them in, and embed."""

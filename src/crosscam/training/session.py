@@ -1,0 +1,152 @@
+"""One training run, from crops to a MODEL folder: begun, resumed, or found finished."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from crosscam.core.crops import Crops
+from crosscam.core.errors import InputError
+from crosscam.core.files import StrPath, owning, read_manifest, refusing_damage, write_json
+from crosscam.core.progress import log
+from crosscam.datasets.batches import TrainingCrops
+from crosscam.datasets.pixels import decoded
+from crosscam.embedding.statistics import CALIBRATION_CROPS, estimate_statistics
+from crosscam.models.encoder import Encoder
+from crosscam.models.folder import FORMAT, MANIFEST, RUN, save_model
+from crosscam.models.history import save_history
+from crosscam.models.statistics import set_statistics
+from crosscam.recipes.options import Recipe
+from crosscam.runtime.processes import from_lead
+from crosscam.training.continuing import Parent, save_classifiers
+from crosscam.training.loop import CHECKPOINT, fit
+from crosscam.training.method import Method
+from crosscam.training.plan import steps_for_epochs, steps_for_seconds
+from crosscam.training.rounds import Association, read_associations, save_association
+from crosscam.training.sets import TrainingSets, choose_sets
+
+
+class OtherRunError(InputError):
+    """The folder holds a run with other data or settings."""
+
+
+@dataclass(frozen=True)
+class Training:
+    model: Path
+    steps: int
+    #: The time that this call took.
+    seconds: float
+    #: Each round's links, scored where the data names people.
+    associations: list[Association]
+
+
+def train_on(
+    crops: Crops,
+    folder: Path,
+    kind: type[Method[Any]],
+    recipe: Recipe,
+    minutes: float | None,
+    device: torch.device,
+    started: float,
+    source: StrPath | None = None,
+    parent: Parent | None = None,
+    replay: Sequence[StrPath] = (),
+) -> Training:
+    if minutes is not None and not 0 < minutes < math.inf:
+        raise InputError(f"--minutes is {minutes}. Give a number above 0.")
+    recipe = recipe.model_copy(update={"method": kind.read_options(recipe).model_dump()})
+    sets = choose_sets(crops, kind, recipe, source, replay)
+    request = {"recipe": recipe.model_dump(mode="json"), "minutes": minutes, "data": " ".join(sets.fingerprints)}
+    with ExitStack() as stack:
+        from_lead(lambda: stack.enter_context(owning(folder, "MODEL", RUN, MANIFEST)))
+        steps = from_lead(lambda: _earlier_steps(folder, kind, request))
+        if steps is not None and from_lead((folder / MANIFEST).exists):
+            log.info("%s is already trained.", folder)
+        else:
+            method = stack.enter_context(_built(kind, recipe, sets, parent, folder)).to(device)
+            if steps is None:
+                steps = _count_steps(method, None if minutes is None else started + 60 * minutes)
+                from_lead(partial(write_json, folder / RUN, {"format": FORMAT, "steps": steps, **request}))
+            if steps:
+                shown = method.crops
+                log.info("Training for %d steps on %d crops in %d tracks.", steps, len(shown), len(shown.sightings))
+                fit(method, steps, folder, partial(save_association, folder, sets.shown[0]))
+            from_lead(partial(_save, method, steps, sets, parent, folder))
+        from_lead(lambda: (folder / CHECKPOINT).unlink(missing_ok=True))
+        associations = from_lead(lambda: read_associations(folder, crops))
+    return Training(folder, steps, time.monotonic() - started, associations)
+
+
+@contextmanager
+def _built(
+    kind: type[Method[Any]], recipe: Recipe, sets: TrainingSets, parent: Parent | None, folder: Path
+) -> Iterator[Method[Any]]:
+    torch.manual_seed(recipe.seed)
+    resuming = from_lead((folder / CHECKPOINT).exists)
+    encoder, crops = Encoder(recipe.encoder, pretrained=not (parent or resuming)), sets.joined()
+    # A process on another machine may not have the folder.
+    with decoded(crops.paths, recipe.encoder.size, folder if folder.is_dir() else None) as pixels:
+        if parent:
+            encoder.load_state_dict(parent.encoder.state_dict())
+        method = kind(encoder, TrainingCrops.of(crops, pixels, [len(each) for each in sets.shown]), recipe)
+        if parent:
+            parent.hand_to(method, sets.fingerprints)
+        yield method
+
+
+def _save(method: Method[Any], steps: int, sets: TrainingSets, parent: Parent | None, folder: Path) -> None:
+    network, crops = method.result(), method.crops
+    if method.recipe.encoder.norm == "camera" or not steps:
+        # What training left in the layers is mostly its last few cameras'. Store the whole site's.
+        rows = np.arange(crops.per_epoch)
+        set_statistics(network, estimate_statistics(network, crops.pixels, rows, crops.tracks[rows], prior_tracks=0))
+    save_classifiers(folder, method, sets.fingerprints)
+    save_history(folder, sets.joined(), method.history(), parent.history if parent else None)
+    save_model(folder, network, method.recipe.model_copy(update={"steps": steps}))
+
+
+def _count_steps(method: Method[Any], deadline: float | None) -> int:
+    if deadline is not None:
+        fitting = steps_for_seconds(method, deadline - time.monotonic(), reserved_crops=CALIBRATION_CROPS)
+        return min(fitting, steps_for_epochs(method, most)) if (most := method.recipe.most_epochs) else fitting
+    if method.recipe.steps is not None:
+        return method.recipe.steps
+    steps, per_track = steps_for_epochs(method, method.recipe.epochs), method.recipe.most_steps_per_track
+    return steps if per_track is None else min(steps, math.ceil(per_track * len(method.crops.sightings)))
+
+
+def _earlier_steps(folder: Path, kind: type[Method[Any]], request: dict[str, Any]) -> int | None:
+    """The length fixed by an earlier call with the same request. Any other request is refused."""
+    if not (folder / RUN).exists():
+        if (folder / MANIFEST).exists():
+            raise OtherRunError(f"{folder} already holds a MODEL. Choose another --out.")
+        return None
+    earlier = read_manifest(folder / RUN, "MODEL", FORMAT)
+    with refusing_damage(folder):  # Options that are newer than the run get the values that it ran with.
+        earlier["recipe"] = Recipe.model_validate(earlier["recipe"]).model_dump(mode="json")
+        if earlier["recipe"]["method"]["name"] == request["recipe"]["method"]["name"]:
+            earlier["recipe"]["method"] = kind.Options.model_validate(earlier["recipe"]["method"]).model_dump(
+                mode="json"
+            )
+    if changed := _differences({key: earlier.get(key) for key in request}, request):
+        raise OtherRunError(
+            f"{folder} was trained with other {', '.join(changed)}. Choose another --out, or delete that folder."
+        )
+    return int(earlier["steps"])
+
+
+def _differences(earlier: dict[str, Any], now: dict[str, Any]) -> list[str]:
+    changed = []
+    for key, value in now.items():
+        if isinstance(value, dict) and isinstance(earlier.get(key), dict):
+            changed += [f"{key}.{inner}" for inner in _differences(earlier[key], value)]
+        elif earlier.get(key) != value:
+            changed.append(key)
+    return changed

@@ -1,0 +1,67 @@
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+import torch
+
+import crosscam
+from crosscam.datasets import read_crops
+from crosscam.datasets.synthetic.crops import draw_crops
+from crosscam.embedding.integers import fit_ranges, quantised
+from crosscam.models.folding import fold
+from crosscam.models.statistics import RANGE, load_statistics, stored_statistics
+from crosscam.runtime.devices import has_fast_integers
+
+pytestmark = pytest.mark.skipif(not has_fast_integers(torch.device("cpu")), reason="needs a processor with VNNI")
+
+
+def folded(encoder):
+    return fold(encoder, stored_statistics(encoder))
+
+
+@pytest.mark.parametrize("backbone", ["resnet18", "resnet50"])
+def test_integers_agree_with_float32_on_other_crops(make_encoder, pixels, backbone):
+    network = folded(make_encoder(backbone=backbone, stride=16))
+    integers = quantised(network, fit_ranges(network, pixels[:32]))
+    assert not any(isinstance(layer, torch.nn.Conv2d) for layer in integers.modules())
+    assert torch.cosine_similarity(integers(pixels[32:]), network(pixels[32:])).min() > 0.99
+
+
+def test_a_stem_without_ranges_stays_in_floating_point(make_encoder, pixels):
+    network = folded(make_encoder(backbone="resnet18"))
+    integers = quantised(network, dict(list(fit_ranges(network, pixels).items())[3:]))
+    assert [name for name, layer in integers.named_modules() if isinstance(layer, torch.nn.Conv2d)] == [
+        "backbone.conv1"
+    ]
+    assert torch.cosine_similarity(integers(pixels), network(pixels)).min() > 0.99
+    assert quantised(network, dict(list(fit_ranges(network, pixels).items())[5:])) is network
+
+
+@pytest.mark.parametrize("backbone", ["test_efficientnet", "resnet18_ibn_a", "shufflenet_v2_x1_0", "seresnet18"])
+def test_another_kind_of_network_gets_no_ranges(make_encoder, pixels, backbone):
+    assert fit_ranges(folded(make_encoder(backbone=backbone)), pixels) == {}
+
+
+def test_a_network_that_bytes_cannot_hold_gets_no_ranges(make_encoder, pixels):
+    encoder = make_encoder(backbone="resnet18")
+    encoder.backbone.bn1.bias.data[0] = 1e5  # One channel takes up the whole range, and the neck then removes it.
+    encoder.backbone.layer1[0].conv1.weight.data[:, 0] = 0
+    for layer in encoder.modules():
+        layer.momentum = 1.0
+    encoder.train()(pixels)
+    assert fit_ranges(folded(encoder), pixels) == {}
+
+
+def test_a_crop_added_alone_gets_the_vector_that_it_got_in_a_crowd(tiny, tmp_path):
+    crops = read_crops(draw_crops(tmp_path / "crops", {"train": 100}, crops_per_track=5))
+    crops = crops.take(crops.cameras == 0)
+    pq.write_table(crops.table, tmp_path / "all.parquet")
+    pq.write_table(crops.take(np.array([0])).with_column("track", ["late"]).table, tmp_path / "one.parquet")
+    settings = tiny | {"encoder.backbone": "resnet18", "steps": 0}
+    model = crosscam.train(tmp_path / "all.parquet", tmp_path / "model", settings=settings).model
+    for name in ("all", "one"):
+        crosscam.index(model, tmp_path / f"{name}.parquet", tmp_path / "index", device="cpu")
+    (frozen,) = (tmp_path / "index" / "statistics").iterdir()
+    assert any(name.startswith(RANGE) for name in load_statistics(frozen))
+    rows = pq.read_table(tmp_path / "index" / "crops").to_pylist()
+    first, again = (row["embedding"] for row in rows if row["path"] == crops.paths[0])
+    np.testing.assert_allclose(first, again, atol=1e-6)
