@@ -27,7 +27,7 @@ from crosscam.core.arrays import members, sum_by
 from crosscam.core.descriptors import AppearanceFeatures, Descriptors
 from crosscam.core.links import PERSON
 from crosscam.core.tracklets import Tracklets
-from crosscam.gallery import store
+from crosscam.gallery import manifest, store
 from crosscam.metrics.links import count_pairs, track_people
 from crosscam.models.history import Histories, read_history
 
@@ -46,12 +46,12 @@ class Case:
 
 
 def request_for(held, crops):
-    histories = Histories.of(read_history(held.folder / store.MODEL), crops)
+    histories = Histories.of(read_history(held.folder / manifest.MODEL), crops)
     return Request(history=histories if histories.trained.any() else None)
 
 
 def footage_case(site, truth):
-    held = store.Index.open(site / "index")
+    held = store.Index(site / "index")
     crops = held.crops()
     tracklets = Tracklets.of(crops)
     paths, people = tracklets.paths, np.full(len(tracklets.paths), -1)
@@ -63,7 +63,7 @@ def footage_case(site, truth):
 
 
 def table_cases(index):
-    held = store.Index.open(index)
+    held = store.Index(index)
     crops = held.crops()
     features = [np.concatenate(list(held.features(name))) for name in (store.VECTORS, store.COLOURS)]
     rows = {path: row for row, path in enumerate(crops.paths)}
@@ -94,8 +94,15 @@ def judge(case):
     known = votes.any(axis=1)
     groups, people = found.groups[np.unique(found.parts, return_index=True)[1]][known], votes.argmax(axis=1)[known]
     right, linked, true = count_pairs(groups, people), count_pairs(groups), count_pairs(people)
-    precision, recall, count, crowd = right / max(linked, 1), right / max(true, 1), found.head_count, len(set(people))
-    estimates = f"{found.precision or 0:.3f} / {found.found_pairs / max(found.found_pairs + found.missed_pairs, 1):.3f}"
+    precision, recall, count, crowd = (
+        right / max(linked, 1),
+        right / max(true, 1),
+        found.estimates.head_count,
+        len(set(people)),
+    )
+    believed = found.estimates
+    true_pairs = max(believed.found_pairs + believed.missed_pairs, 1)
+    estimates = f"{believed.precision or 0:.3f} / {believed.found_pairs / true_pairs:.3f}"
     line = f"{count.people:4} ({count.low}-{count.high}) for {crowd}"
     line += f"\t{precision:.3f} / {recall:.3f} of {linked}, estimated {estimates}"
     if not len(case.tracklets.paths):

@@ -24,9 +24,10 @@ import crosscam
 from crosscam.core.arrays import unit
 from crosscam.core.crops import BOX, Crops, Embeddings
 from crosscam.core.descriptors import COLOUR_BINS
-from crosscam.core.files import changing
 from crosscam.core.pictures import to_jpeg
-from crosscam.gallery import store
+from crosscam.core.tables import conformed
+from crosscam.gallery import manifest, store
+from crosscam.gallery.thumbnails import THUMBNAIL_COLUMNS
 
 CAMERAS, TRACKS_PER_PERSON, PART_CROPS = 20, 4, 20_000
 RATE, BOXES_PER_CROP, CROPS_PER_TRACKLET, CLIP_SECONDS = 8, 3, 4, 3600
@@ -80,7 +81,7 @@ def walks(times, crops_per_track, rng):
 def index(model, folder, tracks, crops_per_track, days):
     import torch
 
-    from crosscam.models.folder import load_model, serialise
+    from crosscam.models.folder import copy_model, load_model, serialise
     from crosscam.models.statistics import stored_statistics
 
     loaded, folder, rng = load_model(model, torch.device("cpu")), Path(folder), np.random.default_rng(1)
@@ -89,25 +90,25 @@ def index(model, folder, tracks, crops_per_track, days):
     cameras = ((rng.integers(CAMERAS, size=len(looks))[people] + stops) % CAMERAS).astype(str)
     times = 1.8e9 + rng.uniform(0, 86400 * float(days), len(looks))[people] + rng.normal(60 * stops, 10)
     thumbnail = to_jpeg(Image.effect_noise((16, 32), 60).resize((64, 128)), 80)
-    shutil.copytree(model, folder / store.MODEL)
-    held = store.Index(folder, store.Manifest(loaded.digest, dict.fromkeys(np.unique(cameras).tolist(), 999), []))
-    with changing(folder) as change:
-        for camera in held.manifest.cameras:
-            change.put(store.statistics_file(camera)).write_bytes(serialise(stored_statistics(loaded.encoder)))
-        for own in np.array_split(np.arange(len(people)), len(people) * int(crops_per_track) // PART_CROPS + 1):
-            rows = own.repeat(int(crops_per_track))
-            labels = {"path": rows.astype(str), "camera": cameras[rows], "track": rows.astype(str)}
-            labels["content"] = np.char.add(labels["path"], np.arange(-len(rows), 0).astype(str))
-            crops = Crops.from_columns(**labels, **walks(times[own], int(crops_per_track), rng))
-            seen = (looks[people[own]] + 0.5 * rng.standard_normal((len(own), 64), np.float32)).repeat(
-                int(crops_per_track), 0
-            )
-            colours = (60 + 400 * sightings(seen, COLOUR_BINS, rng)).clip(0, 255).astype(np.uint8)
-            held.add_crops(change, Embeddings(crops, sightings(seen, loaded.encoder.width, rng)), colours)
-            pictures = {"camera": cameras[own], "track": own.astype(str), "jpeg": [thumbnail] * len(own)}
-            pictures["frame"] = crops.table["frame"].take(np.arange(len(own)) * int(crops_per_track))
-            held.add_part(change, store.THUMBNAILS, pa.table(pictures, store.THUMBNAIL_COLUMNS))
-        held.save(change)
+    with store.editing(folder) as held:
+        copy_model(Path(model), held.change, manifest.MODEL)
+        held.manifest.model = loaded.digest
+        for number, camera in enumerate(np.unique(cameras).tolist()):
+            condition = manifest.Condition(camera=camera, statistics=f"statistics/{number}.safetensors", tracks=999)
+            held.manifest.conditions[number] = condition
+            held.change.put(condition.statistics).write_bytes(serialise(stored_statistics(loaded.encoder)))
+            seen_there = np.flatnonzero(cameras == camera)
+            for own in np.array_split(seen_there, len(seen_there) * int(crops_per_track) // PART_CROPS + 1):
+                rows = own.repeat(int(crops_per_track))
+                labels = {"path": rows.astype(str), "camera": cameras[rows], "track": rows.astype(str)}
+                labels["content"] = np.char.add(labels["path"], np.arange(-len(rows), 0).astype(str))
+                crops = Crops.from_columns(**labels, **walks(times[own], int(crops_per_track), rng))
+                seen = looks[people[own]] + 0.5 * rng.standard_normal((len(own), 64), np.float32)
+                seen = seen.repeat(int(crops_per_track), 0)
+                colours = (60 + 400 * sightings(seen, COLOUR_BINS, rng)).clip(0, 255).astype(np.uint8)
+                held.add_crops(Embeddings(crops, sightings(seen, loaded.encoder.width, rng)), colours, number)
+                pictures = crops.take(crops.first_rows).table.append_column(store.JPEG, [[thumbnail] * len(own)])
+                held.add_part(manifest.THUMBNAILS, conformed(pictures, THUMBNAIL_COLUMNS))
 
 
 def link(folder):

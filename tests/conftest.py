@@ -140,7 +140,7 @@ def snapshot():
 def write_video():
     """A lossless clip whose red is 4 x the frame's number from 1, and whose green is the column."""
 
-    def write(path, frames=40, milliseconds=None, rotation=0):
+    def write(path, frames=40, milliseconds=None, rotation=0, blue=0):
         path.parent.mkdir(parents=True, exist_ok=True)
         with av.open(str(path), "w") as video:
             stream = video.add_stream("png", rate=1000 if milliseconds else 10, width=160, height=120, pix_fmt="rgb24")
@@ -148,7 +148,7 @@ def write_video():
                 stream.set_display_rotation(rotation)
             for number in range(frames):
                 picture = np.zeros((120, 160, 3), np.uint8)
-                picture[..., 0], picture[..., 1] = 4 * (number + 1) % 256, np.arange(160)
+                picture[..., 0], picture[..., 1], picture[..., 2] = 4 * (number + 1) % 256, np.arange(160), blue
                 frame = av.VideoFrame.from_ndarray(picture, "rgb24")
                 frame.pts = milliseconds[number] if milliseconds else number
                 video.mux(stream.encode(frame))

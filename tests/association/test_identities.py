@@ -15,7 +15,7 @@ def test_the_promise_is_kept(tabled, options, precision):
     site = tabled(**options)
     found = site.link(precision)
     true_precision, recall = site.scores(found)
-    assert found.precision >= precision
+    assert found.estimates.precision >= precision
     assert true_precision >= precision - 0.02
     assert recall > 0.8
     assert ((found.confidence >= 0) & (found.confidence <= 1)).all()
@@ -25,7 +25,7 @@ def test_the_promise_is_kept(tabled, options, precision):
 def test_few_people_with_few_or_many_tracks_are_counted(filmed, people, laps):
     site = filmed(("a", "b"), people, laps, noise=0.6)
     found = site.link()
-    assert found.head_count.people == people
+    assert found.estimates.head_count.people == people
     assert min(site.scores(found)) > 0.9
 
 
@@ -57,8 +57,13 @@ def test_what_is_missed_is_estimated_and_the_range_reaches_towards_the_truth(tab
     found = site.link(use_time=False)
     missed = count_pairs(site.people) - count_pairs(site.people, found.groups)
     assert missed > 50
-    assert missed / 3 < found.missed_pairs < 2 * missed
-    assert found.head_count.low < 1.05 * 200 < found.head_count.people <= found.head_count.high
+    assert missed / 3 < found.estimates.missed_pairs < 2 * missed
+    assert (
+        found.estimates.head_count.low
+        < 1.05 * 200
+        < found.estimates.head_count.people
+        <= found.estimates.head_count.high
+    )
 
 
 def test_a_track_that_suits_two_people_seen_together_is_not_sure_of_either(tabled):
@@ -123,4 +128,4 @@ def test_scenery_and_scraps_are_not_people(filmed):
     site = site.changed(crop_permanence=(site.truth == 0) * 0.9, crop_quality=poor)
     found = site.link()
     assert [set(found.kinds[found.groups[site.people == each]]) for each in range(3)] == [{SCENERY}, {SCRAP}, {PERSON}]
-    assert found.head_count.people == 2
+    assert found.estimates.head_count.people == 2

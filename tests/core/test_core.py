@@ -5,15 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
 
 from crosscam import InputError
 from crosscam.core.crops import Crops
-from crosscam.core.files import changing, owning, recover
 from crosscam.core.findings import CameraPair, describe
-from crosscam.core.pictures import NEUTRAL, read_picture
-from crosscam.core.times import format_time, is_before, to_seconds
+from crosscam.core.times import format_times, seconds_until, to_seconds
 from crosscam.core.tracklets import Tracklets
+from crosscam.core.transactions import changing, owning, read_consistently, recover
 
 
 def test_only_a_shared_frame_proves_two_people():
@@ -40,33 +38,9 @@ def test_a_trackers_overlapping_spans_share_frames_inside_one_clip():
 @pytest.mark.parametrize("text", ["2026-01-05T09:00:01.250", "2026-01-05T09:00:01.250-03:30"])
 def test_dates_come_back_as_they_were_given(text):
     seconds, clock = to_seconds(datetime.fromisoformat(text))
-    assert format_time(seconds, clock) == text
-    for hour, expected in ((9, False), (10, True)):
-        assert is_before(np.array([seconds, 0]), [clock, None], datetime(2026, 1, 5, hour)).tolist() == [
-            expected,
-            False,
-        ]
-
-
-@pytest.mark.parametrize(
-    ("picture", "name", "colour"),
-    [
-        (Image.new("L", (4, 8), 90), "grey.png", (90, 90, 90)),
-        (Image.new("I;16", (4, 8), 90 * 257), "deep.png", (90, 90, 90)),
-        (Image.new("CMYK", (4, 8), (0, 255, 255, 0)), "print.tif", (255, 0, 0)),
-        (Image.new("RGBA", (4, 8), (9, 200, 9, 0)), "clear.png", NEUTRAL),
-    ],
-)
-def test_pictures_become_rgb(tmp_path, picture, name, colour):
-    picture.save(tmp_path / name)
-    assert read_picture(tmp_path / name).getpixel((1, 1)) == colour
-
-
-def test_exif_rotation_is_applied(tmp_path):
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    Image.new("RGB", (8, 4)).save(tmp_path / "turned.jpg", exif=exif)
-    assert read_picture(tmp_path / "turned.jpg").size == (4, 8)
+    assert format_times(np.array([seconds, 1.5, np.nan]), [clock, None, None]) == [text, "1.5", None]
+    left = seconds_until(np.array([seconds, 0]), [clock, None], datetime(2026, 1, 5, 9, 1))
+    np.testing.assert_array_equal(left, [58.75, np.nan])
 
 
 def test_a_change_is_all_or_nothing(tmp_path, monkeypatch, snapshot):
@@ -82,14 +56,33 @@ def test_a_change_is_all_or_nothing(tmp_path, monkeypatch, snapshot):
         change(fail=True)
     assert snapshot(tmp_path) == {Path("old"): b"old"}
     with monkeypatch.context() as killed_after_commit:
-        killed_after_commit.setattr("crosscam.core.files._finish_commit", lambda _: None)
+        killed_after_commit.setattr("crosscam.core.transactions.recover", lambda _: None)
+        killed_after_commit.setattr("shutil.rmtree", lambda *_, **__: None)
         change(fail=False)
     recover(tmp_path)
     assert snapshot(tmp_path) == {Path("inner/new"): b"new"}
 
 
+def test_a_reader_never_sees_half_a_change(tmp_path):
+    def write(version):
+        with changing(tmp_path) as staged:
+            for name in ("manifest", "one", "other"):
+                staged.put(name).write_text(version)
+
+    def read():
+        one = (tmp_path / "one").read_text()
+        if one == "old":
+            write("new")
+        return one, (tmp_path / "other").read_text()
+
+    write("old")
+    assert read_consistently(tmp_path / "manifest", read) == ("new", "new")
+
+
 def test_a_second_writer_is_refused(tmp_path):
-    second = "import sys, pathlib, crosscam.core.files as f\nwith f.owning(pathlib.Path(sys.argv[1]), 'INDEX'): pass"
+    second = (
+        "import sys, pathlib, crosscam.core.transactions as f\nwith f.owning(pathlib.Path(sys.argv[1]), 'INDEX'): pass"
+    )
     with owning(tmp_path, "INDEX"):
         outcome = subprocess.run([sys.executable, "-c", second, tmp_path], capture_output=True, text=True)
     assert "Another crosscam is writing" in outcome.stderr

@@ -6,11 +6,9 @@ import shutil
 from collections import Counter, defaultdict
 
 import numpy as np
-import pyarrow.parquet as pq
 import pytest
 
 import crosscam
-from crosscam.datasets import ingested
 from crosscam.datasets.synthetic.footage import CLIP, NOBODY
 from crosscam.site.numbering import lasting_ids
 
@@ -149,39 +147,9 @@ def test_forgetting_a_part_keeps_the_rest_of_its_track(site, footage):
     assert not any(row["first_frame"] <= int(part["first_frame"]) <= row["last_frame"] for row in own)
 
 
-def test_clips_of_format_1_gain_their_boxes_and_keep_answers_and_ids(footage, model, tmp_path):
-    site = tmp_path / "site"
-    site.mkdir()
-    (site / "run.json").write_text('{"format": 1, "requests": []}')
-    for clip in ingested.read_records(crosscam.ingest(footage, site / "data").data):
-        table, record = pq.read_table(clip / ingested.TABLE), json.loads((clip / ingested.RECORD).read_text())
-        newer = table.column_names[table.column_names.index("tracklet_frame") : table.column_names.index("left")]
-        pq.write_table(table.drop_columns(newer), clip / ingested.TABLE)
-        (clip / ingested.RECORD).write_text(
-            json.dumps({key: value for key, value in record.items() if key != "format"})
-        )
-    crosscam.index(model, site / "data", site / "index")
-    old = crosscam.link(site).table.to_pylist()
-    one, other = old[0], next(row for row in old[::-1] if row["camera"] != old[0]["camera"])
-    answer = f"{one['camera']},{one['track']},{other['camera']},{other['track']},same"
-    (tmp_path / "answers.csv").write_text(f"camera,track,other_camera,other_track,answer\n{answer}\n")
-    old = {
-        (row["camera"], row["track"]): row["identity"]
-        for row in crosscam.link(site, answers=tmp_path / "answers.csv").table.to_pylist()
-    }
-    spans = spans_of(site)
-
-    new = {
-        (row["camera"], row["track"]): row["identity"]
-        for row in crosscam.run(footage, site, model=model).linking.table.to_pylist()
-    }
-    assert len(list(site.glob("tracks/*/*.txt"))) == 5
-    assert new[one["camera"], one["track"]] == new[other["camera"], other["track"]]
-    assert np.mean([new[key] == old[key] for key in new.keys() & old.keys()]) > 0.5
-    assert all(span == spans[key] for key, span in spans_of(site).items() if key in spans)
-
-
 def test_ids_last_through_merges_and_splits():
     earlier, groups = np.array([3, 5, 7, 7, 7, -1, -1]), np.array([0, 0, 1, 2, 2, 2, 3])
-    ids, following = lasting_ids(groups, earlier, np.arange(7.0), np.zeros(4, bool), next_id=9)
-    assert (ids.tolist(), following) == ([3, 3, 9, 7, 7, 7, 10], 11)
+    found = lasting_ids(groups, earlier, np.zeros(7, bool), np.arange(7.0), np.zeros(4, bool), next_id=9)
+    assert (found.ids.tolist(), found.next_id, found.merged) == ([3, 3, 9, 7, 7, 7, 10], 11, {5: 3})
+    settled = lasting_ids(groups, earlier, np.isin(np.arange(7), [1, 2]), np.arange(7.0), np.zeros(4, bool), next_id=9)
+    assert (settled.ids.tolist(), settled.merged) == ([5, 5, 7, 9, 9, 9, 10], {3: 5})

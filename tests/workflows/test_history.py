@@ -27,7 +27,7 @@ def doubts(model, crops):
 
 
 def test_trained_tracks_are_known_by_their_pictures_and_not_their_names(index):
-    crops = Index.open(index).crops()
+    crops = Index(index).crops()
     found, trained = doubts(index / "model", crops), crops.in_split("train")[crops.first_rows]
     np.testing.assert_array_equal(found > 0, np.outer(trained, trained) & ~np.eye(len(found), dtype=bool))
     renamed = crops.with_column("track", [str(-number) for number in crops.tracks])
@@ -47,7 +47,7 @@ def test_link_believes_no_more_than_the_history(model, table, tmp_path):
 
 def test_a_continued_model_keeps_its_parents_doubts(index, model, table, tiny_recipe, tmp_path):
     child = crosscam.train(table, tmp_path / "child", recipe=tiny_recipe, settings={"steps": 6}, from_model=model).model
-    before, after = (doubts(each, Index.open(index).crops()) for each in (model, child))
+    before, after = (doubts(each, Index(index).crops()) for each in (model, child))
     assert set(read_history(child)["run"].to_pylist()) == {0, 1}
     assert (after >= before).all()
 

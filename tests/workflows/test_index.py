@@ -66,7 +66,7 @@ def test_frozen_statistics_give_a_crop_the_same_vector_alone(index, model, table
     ]
     assert crosscam.index(model, write_table(tmp_path / "more.csv", rows), index).calibrated == ["Nord tür"]
     assert vectors(index)[copy] @ before[row["path"]] > 0.999
-    assert pq.read_table(index / "crops")["note"].drop_null().to_pylist() == ["y", "x"]
+    assert sorted(pq.read_table(index / "crops")["note"].drop_null().to_pylist()) == ["x", "y"]
 
 
 def test_refusals_leave_the_index_as_it_was(index, model, table, tiny_recipe, tmp_path, cli, snapshot):

@@ -1,4 +1,3 @@
-import shutil
 import zipfile
 
 import numpy as np
@@ -7,7 +6,7 @@ from PIL import Image
 
 import crosscam
 from crosscam.core.pictures import read_picture
-from crosscam.core.times import format_time
+from crosscam.core.times import format_times
 from crosscam.core.trajectories import Trajectories
 from crosscam.datasets import read_crops
 
@@ -112,7 +111,7 @@ def test_times_come_from_timestamps_and_an_id_that_returns_late_is_a_new_track(t
     moments = [frame * frame * 5 for frame in range(40)]
     video = write_video(tmp_path / "footage" / "door" / "2026-07-01_08-00-00.mov", milliseconds=moments)
     video.with_suffix(".txt").write_text(mot())
-    later = write_video(video.with_name("20260701T090000.mov"), frames=130)
+    later = write_video(video.with_name("20260701T090000.mov"), frames=130, blue=50)
     later.with_suffix(".txt").write_text(mot(frames=[1, 2]) + mot(frames=[1, 2], shift=125))
     (tmp_path / "footage" / "site.toml").write_text('time_zone = "Europe/Berlin"')
     crops = ingest(tmp_path / "footage")
@@ -121,10 +120,10 @@ def test_times_come_from_timestamps_and_an_id_that_returns_late_is_a_new_track(t
         f"{later.stem}/7",
         f"{later.stem}/7#2",
     ]
-    for row in crops.take(crops.tracks == 0).table.to_pylist():
-        assert (
-            format_time(row["time"], row["clock"]) == f"2026-07-01T08:00:{moments[row['frame'] - 1] / 1000:06.3f}+02:00"
-        )
+    first = crops.take(crops.tracks == 0)
+    assert format_times(first.numbers("time"), first.table["clock"].to_pylist()) == [
+        f"2026-07-01T08:00:{moments[frame - 1] / 1000:06.3f}+02:00" for frame in first.table["frame"].to_pylist()
+    ]
 
 
 def test_rotation_metadata_is_applied(tmp_path, write_video):
@@ -153,8 +152,8 @@ def test_poor_boxes_are_passed_over_and_counted(clips):
 
 
 def test_unknown_starts_leave_time_out_and_say_so(tmp_path, write_video):
-    for name in ("a", "b"):
-        write_video(tmp_path / "footage" / "door" / f"{name}.mov").with_suffix(".txt").write_text(mot())
+    for name, blue in (("a", 0), ("b", 50)):
+        write_video(tmp_path / "footage" / "door" / f"{name}.mov", blue=blue).with_suffix(".txt").write_text(mot())
     assert "no known start" in crosscam.ingest(tmp_path / "footage", tmp_path / "data").notes[0]
     assert not read_crops(tmp_path / "data").has("time")
     (tmp_path / "footage" / "site.toml").write_text('[starts]\n"door/a.mov" = 0\n"door/b" = 3600')
@@ -172,22 +171,14 @@ def test_unknown_starts_leave_time_out_and_say_so(tmp_path, write_video):
         ("hall.mov", "not a video", "Cannot decode"),
     ],
 )
-def test_a_broken_clip_is_named_and_the_others_are_kept(clips, cli, name, content, message):
+def test_a_broken_clip_is_named_and_the_others_are_kept(clips, cli, write_video, name, content, message):
     (clips / "door.txt").write_text(mot())
-    shutil.copy(clips / "door.mov", clips / "hall.mov")
+    write_video(clips / "hall.mov", blue=50)
     (clips / name).write_text(content)
     outcome = cli("ingest", clips, "--out", clips.parent / "data")
     assert outcome.status == 2
     assert message in outcome.err
     assert read_crops(clips.parent / "data").camera_names == ["door"]
-
-
-def test_other_footage_under_an_old_name_does_not_replace_the_old(clips, write_video):
-    (clips / "door.txt").write_text(mot())
-    before = ingest(clips).table
-    write_video(clips / "door.mov", frames=45)
-    assert "a name of its own" in crosscam.ingest(clips, clips.parent / "data").failures[0]
-    assert read_crops(clips.parent / "data").table == before
 
 
 def test_detection_writes_mot_tracks(clips, model, monkeypatch):

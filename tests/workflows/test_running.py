@@ -11,6 +11,7 @@ import crosscam
 from crosscam.core.crops import Crops
 from crosscam.core.spans import covered
 from crosscam.datasets import read_crops
+from crosscam.datasets.synthetic.footage import draw_footage
 from crosscam.models.folder import WEIGHTS
 from crosscam.workflows import running
 
@@ -33,8 +34,9 @@ def clips(footage, tmp_path):
 
 
 def add_a_clip(clips, name):
+    draw_footage(clips.parent / name, people=8, seed=1)
     for suffix in (".mp4", ".txt"):
-        shutil.copy(clips / "hall" / f"{CLIP}{suffix}", clips / "hall" / f"{name}{suffix}")
+        shutil.copy(clips.parent / name / "hall" / f"{CLIP}{suffix}", clips / "hall" / f"{name}{suffix}")
 
 
 def identities(result):
@@ -58,7 +60,7 @@ def test_the_next_day_costs_only_its_own_clips(first_day, site, clips):
     (clip,) = second.ingestion.new.values()
     assert (second.training, second.indexing.added) == (None, clip.crops)
     assert second.indexing.tracks == first_day.indexing.tracks + clip.tracks
-    assert second.indexing.calibrated == ["hall"]  # It began with few tracks, and they have doubled.
+    assert second.indexing.calibrated == ["hall"]  # It began with few tracks, and they have grown.
     later = {identity for (_, track), identity in identities(second).items() if track.startswith("2026-01-08")}
     assert min(later) > max(identities(first_day).values())
 
@@ -70,9 +72,8 @@ def test_a_clip_cut_again_replaces_its_old_crops(site, clips):
     assert sorted(held["content"].to_pylist()) == sorted(cut["content"].to_pylist())
 
 
-def test_other_settings_are_refused_without_retrain(site, clips, model, cli):
-    for arguments in (["--minutes", 3], ["--model", model]):
-        assert cli("run", clips, "--out", site, *arguments).status == 2
+def test_other_settings_are_refused_without_retrain(site, clips, cli):
+    assert cli("run", clips, "--out", site, "--minutes", 3).status == 2
 
 
 def test_the_forgotten_stay_forgotten(first_day, site, clips, tiny_recipe, cli):

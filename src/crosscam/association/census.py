@@ -11,7 +11,6 @@ from crosscam.association.clustering import Pairs
 from crosscam.association.groups import Groups
 from crosscam.association.tree import Cut
 from crosscam.core.arrays import Floats, Ints
-from crosscam.core.findings import HeadCount
 from crosscam.core.links import PERSON, SCENERY, SCRAP
 from crosscam.core.tracklets import Tracklets
 
@@ -22,7 +21,6 @@ _LEAST_CROPS, _LEAST_CROPS_IN_DOUBT = 3.0, 12.0
 _PERMANENT, _SCENERY_SHARE = 0.5, 0.7
 #: The range allows for the odds of all merges being too high, or too low, by these logs.
 _OVERSTATED, _UNDERSTATED = 1.0, 2.5
-_Z = 1.64
 
 
 @dataclass(frozen=True)
@@ -30,11 +28,13 @@ class Census:
     #: By identity: its place in `KINDS`, and the probability that no other identity is the same person.
     kinds: Ints
     alone: Floats
-    head_count: HeadCount
+    #: The probabilities of there being one person fewer, and one more, each with the (2, events) tracklets concerned.
+    fewer: tuple[Ints, Floats]
+    more: tuple[Ints, Floats]
 
 
 def take_census(tracklets: Tracklets, groups: Groups, left: Pairs, cut: Cut, outbid: Floats) -> Census:
-    """`left` are the pairs of `groups` that were not merged. `outbid` is how likely each lost its partner to a rival."""
+    """`left` are the unmerged pairs of `groups`, and `outbid` how likely each group lost its partner to a rival."""
     one, other = groups.labels[left.first], groups.labels[left.second]
     odds = np.exp(left.log_odds.clip(max=20))
     alone = 1 / (1 + np.bincount(one, odds, len(groups)) + np.bincount(other, odds, len(groups)))
@@ -44,25 +44,17 @@ def take_census(tracklets: Tracklets, groups: Groups, left: Pairs, cut: Cut, out
     crops, fixed = groups.total(seen), groups.total(seen * (tracklets.permanence >= _PERMANENT))
     kinds = np.where(crops < np.where(alone < 0.5, _LEAST_CROPS_IN_DOUBT, _LEAST_CROPS), SCRAP, PERSON)
     kinds[fixed > _SCENERY_SHARE * crops] = SCENERY
-    people = int((kinds == PERSON).sum())
 
     # Each true merge that is still to be made is one person fewer, as long as it closes no cycle.
     both = (kinds[one] == PERSON) & (kinds[other] == PERSON) & (odds > 1e-4)
     forest = minimum_spanning_tree(
         sparse.csr_array((1 / odds[both], (one[both], other[both])), (len(groups), len(groups)))
-    )
+    ).tocoo()
     fewer = expit(_UNDERSTATED - np.log(forest.data))
     # Each wrong merge of two people is one more, and so is each scrap that is nobody else.
     whole = (cut.totals(seen) >= _LEAST_CROPS).all(axis=0) & (kinds[groups.labels[cut.made.first]] == PERSON)
     unclaimed = (alone * (crops / _LEAST_CROPS).clip(max=1) ** 2)[kinds == SCRAP]
     more = np.concatenate([expit(_OVERSTATED - cut.made.log_odds[whole]) * 0.5, unclaimed / 2])
-    return Census(
-        kinds, alone, HeadCount(people, max(people - _at_most(fewer), min(people, 1)), people + _at_most(more))
-    )
-
-
-def _at_most(probabilities: Floats) -> int:
-    """How many of these independent events happen, 19 times in 20."""
-    return min(
-        len(probabilities), round(probabilities.sum() + _Z * float(np.sqrt(probabilities @ (1 - probabilities))))
-    )
+    scraps = np.tile(groups.leaders[kinds == SCRAP], (2, 1))
+    doubted = np.hstack([np.stack(cut.made.take(whole)[:2]), scraps])
+    return Census(kinds, alone, (groups.leaders[np.stack(forest.coords)], fewer), (doubted, more))

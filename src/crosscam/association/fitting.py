@@ -16,7 +16,7 @@ from crosscam.association.cues.transit import Transit
 from crosscam.association.groups import Groups, pair_table
 from crosscam.association.hubness import NEIGHBOURS
 from crosscam.association.metric import Views
-from crosscam.association.pairwise import CannotLinks, Conflicts, Ties
+from crosscam.association.pairwise import CannotLinks, Conflicts, KeptApart, Ties
 from crosscam.association.request import Request
 from crosscam.association.sightings import Sightings
 from crosscam.core.arrays import Bools, Floats, Ints, components, unit
@@ -35,7 +35,7 @@ _KNOWN_APART = -5.0
 
 @dataclass(frozen=True)
 class Fit:
-    #: The answers' must-links, and what motion alone joins; with those merges.
+    #: The must-links, and what motion alone joins; with those merges.
     start: Groups
     joined: Pairs
     sightings: Sightings
@@ -120,10 +120,12 @@ def _fit_once(
         "frames": (frames := frame_conflicts(tracklets)),
         "cannot-links": CannotLinks(pair_table(count, *np.concatenate([tracklets.concurrent, request.different]).T)),
     }
+    if request.settled is not None:
+        cues["settled"] = KeptApart(request.settled)
     motion = Motion.fit(tracklets, vectors).ties(tracklets, vectors, apart)
     if "motion" in request.without:
         motion = Ties(motion.strengths * 0)
-    given = Groups(components(count, *request.same.T))
+    given = Groups(components(count, *request.must_links.T))
     start, joined, _ = agglomerate(
         given, [motion, *cues.values()], *motion.strengths.nonzero(), np.log1p(FITTED.sighting_odds)
     )

@@ -4,22 +4,25 @@ from dataclasses import dataclass
 from itertools import permutations
 
 import numpy as np
-from scipy.special import expit
+import pyarrow as pa
+from scipy.special import expit, logit
 
 from crosscam.association.census import Census, take_census
 from crosscam.association.clustering import Cue, Pairs
 from crosscam.association.constants import FITTED
 from crosscam.association.cues.layout import StatedLayout
 from crosscam.association.cues.prior import GroupSizes
+from crosscam.association.estimates import Estimates
 from crosscam.association.fitting import Fit, fit_cues
 from crosscam.association.groups import Groups, pair_table
 from crosscam.association.metric import Views
 from crosscam.association.pairwise import CannotLinks
 from crosscam.association.request import Request
 from crosscam.association.tree import MergeTree
-from crosscam.core.arrays import Bools, Floats, Ints, components
+from crosscam.core.arrays import Bools, Floats, Ints
 from crosscam.core.descriptors import AppearanceFeatures
-from crosscam.core.findings import CameraPair, HeadCount
+from crosscam.core.findings import CameraPair
+from crosscam.core.tables import grouped, numbers
 from crosscam.core.tracklets import Tracklets
 
 _BATCHES = 6
@@ -35,13 +38,18 @@ class Identities:
     #: By part. Where it is linked, the probability that another part of its identity, picked at random, is the same
     #: person. Where it is alone, the probability that no other part is.
     confidence: Floats
-    #: Over pairs of parts: the share of linked ones that should be right, if there are any; and how many true ones
-    #: should have been found, and missed.
-    precision: float | None
-    found_pairs: float
-    missed_pairs: float
-    head_count: HeadCount
+    #: By part, its share of the doubts: how many true pairs should have been missed; and lists of the probabilities
+    #: of there being one person fewer, and one more.
+    missed: Floats
+    fewer: pa.ListArray
+    more: pa.ListArray
     camera_pairs: list[CameraPair]
+
+    @property
+    def estimates(self) -> Estimates:
+        owners = self.groups[np.unique(self.parts, return_index=True)[1]]
+        events = (numbers(each.flatten()) for each in (self.fewer, self.more))
+        return Estimates.of(owners, self.kinds[owners], self.confidence, float(self.missed.sum()), *events)
 
 
 def associate(tracklets: Tracklets, features: AppearanceFeatures, precision: float, request: Request) -> Identities:
@@ -50,19 +58,19 @@ def associate(tracklets: Tracklets, features: AppearanceFeatures, precision: flo
     It links as many pairs as can be while the share `precision` of them is expected to be right. `request` holds the
     must-links and cannot-links, and says how times count.
     """
-    if not len(tracklets):
-        nothing = np.empty(0, np.int64)
-        return Identities(nothing, nothing, nothing, np.empty(0), None, 0, 0, HeadCount(0, 0, 0), [])
     views = Views.of(features, tracklets, bool(request.history and request.history.trained.mean() > 0.5))
     del features  # They are the largest thing in memory.
     fit = fit_cues(tracklets, views, request)
     groups, merges, left = fit.cluster(fit.start, least=0)
     tree = MergeTree(len(tracklets))
     tree.add(Pairs(request.same[:, 0], request.same[:, 1], np.full(len(request.same), np.inf)), optional=False)
+    # These count as exactly as precise as was asked, so that they neither pay for new links nor cost any.
+    one, other = request.settled_links.T
+    tree.add(Pairs(one, other, np.full(len(one), logit(precision))), optional=False)
     tree.add(fit.joined, optional=False)
     tree.add(merges)
-    answered = components(len(tracklets), *request.same.T)
-    protected = np.bincount(answered)[answered] > 1
+    settled = np.zeros(len(tracklets), bool) if request.settled is None else request.settled >= 0
+    protected = settled | np.isin(np.arange(len(tracklets)), request.same)
     groups, left = _reconsider(fit, groups, left, tree, protected)
 
     # Conflicts were tolerated, lest one impure tracklet keep a person in pieces. Now such tracklets go elsewhere.
@@ -85,7 +93,7 @@ def associate(tracklets: Tracklets, features: AppearanceFeatures, precision: flo
     left = Pairs.joined([left, cut.refused])
     census = take_census(tracklets, groups, left, cut, _outbid(fit, groups, cut.confidence))
     return _summed_up(
-        tracklets, groups, parts, cut.confidence, census, left, fit.network.pairs if request.use_time else []
+        tracklets, groups, parts, cut.confidence, census, left, settled, fit.network.pairs if request.use_time else []
     )
 
 
@@ -146,22 +154,29 @@ def _summed_up(
     confidence: Floats,
     census: Census,
     left: Pairs,
+    settled: Bools,
     pairs: list[CameraPair],
 ) -> Identities:
     owners = groups.labels[np.unique(parts, return_index=True)[1]]
     sizes = np.bincount(owners)
     linked = np.bincount(parts, confidence * tracklets.weights) / np.bincount(parts, tracklets.weights)
-    partners = sizes[owners] - 1
-    right = float(linked @ partners) / 2
-    missed = float(expit(left.log_odds) @ (sizes[groups.labels[left.first]] * sizes[groups.labels[left.second]]))
+    missed = expit(left.log_odds) * sizes[groups.labels[left.first]] * sizes[groups.labels[left.second]]
+
+    def bearers(ends: Ints) -> Ints:
+        """The part that answers for each pair of tracklets. A settled one has answered for its own already."""
+        return np.asarray(parts[np.where(settled[ends[0]], ends[1], ends[0])])
+
+    fewer, more = (
+        grouped(bearers(ends), pa.array(probabilities, pa.float32()), len(owners))
+        for ends, probabilities in (census.fewer, census.more)
+    )
     return Identities(
         groups=groups.labels,
         parts=parts,
         kinds=census.kinds,
-        confidence=np.where(partners > 0, linked, census.alone[owners]),
-        precision=2 * right / partners.sum() if partners.any() else None,
-        found_pairs=right,
-        missed_pairs=missed,
-        head_count=census.head_count,
+        confidence=np.where(sizes[owners] > 1, linked, census.alone[owners]),
+        missed=np.bincount(bearers(np.stack(left[:2])), missed, len(owners)).astype(float),
+        fewer=fewer,
+        more=more,
         camera_pairs=pairs,
     )

@@ -122,7 +122,7 @@ def _colour_share(network: Floats, tracklets: Tracklets) -> float:
 
 def _reduced(descriptors: Descriptors, width: int, tracklets: Tracklets) -> tuple[Floats, Floats]:
     """Tracklets' and samples' coordinates about their camera's mean. A row of zeros is missing, and stays zero."""
-    known, cameras, count = np.asarray(descriptors.means.any(axis=1)), tracklets.cameras, len(tracklets.camera_names)
+    known, cameras, count = np.asarray(descriptors.means.any(axis=1)), tracklets.domains, tracklets.domains.max() + 1
     weights = tracklets.weights * known
     sums, totals = sum_by(cameras, descriptors.means, count, weights), np.bincount(cameras, weights, count)[:, None]
     overall = sums.sum(axis=0) / max(totals.sum(), 1e-9)

@@ -1,4 +1,4 @@
-"""The three forms in which what is known about pairs of tracklets counts for their groups."""
+"""The forms in which what is known about pairs of tracklets counts for their groups."""
 
 from dataclasses import dataclass
 
@@ -54,6 +54,18 @@ class CannotLinks:
 
     def score(self, groups: Groups, one: Ints, other: Ints) -> Floats:
         return np.where(groups.between(self.pairs, one, other) > 0, -np.inf, 0)
+
+
+@dataclass(frozen=True)
+class KeptApart:
+    """Cannot-links between all tracklets of different `identities`. Those of identity -1 may join any."""
+
+    identities: Ints
+
+    def score(self, groups: Groups, one: Ints, other: Ints) -> Floats:
+        held = np.full(len(groups), -1)
+        np.maximum.at(held, groups.labels, self.identities)
+        return np.where((held[one] >= 0) & (held[other] >= 0) & (held[one] != held[other]), -np.inf, 0)
 
 
 def against_rivals(first: Ints, second: Ints, weights: Floats, apart: sparse.csr_array) -> Floats:

@@ -55,8 +55,8 @@ def run(
         source: FOOTAGE (a folder of clips, with or without tracks) or DATA.
         out: The SITE: a folder for its crops, model, index, tables and report.html.
         minutes: Fit training into this time.
-        model: Use this MODEL. Training is skipped, or with --retrain starts from it.
-        retrain: Learn anew from everything so far. Ids, answers and what was forgotten carry over.
+        model: Use this MODEL from now on. Training is skipped, or with --retrain starts from it.
+        retrain: Learn anew from everything so far. Ids, answers, names and what was forgotten carry over.
         recipe: default, large (ResNet-50, for a GPU), or a TOML file.
         precision: The share of linked pairs of tracks that should be right. By default, the site's last, or 0.95.
     """

@@ -8,13 +8,13 @@ from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from crosscam.site.indexing import Indexing
     from crosscam.training.session import Training
+    from crosscam.video.ingestion import Ingestion
     from crosscam.workflows.demonstration import Demonstration
     from crosscam.workflows.evaluation import Evaluation
     from crosscam.workflows.exporting import Export
     from crosscam.workflows.forgetting import Forgetting
-    from crosscam.workflows.indexing import Indexing
-    from crosscam.workflows.ingestion import Ingestion
     from crosscam.workflows.inspection import Inspection
     from crosscam.workflows.linking import Linking
     from crosscam.workflows.reporting import Report
@@ -73,6 +73,8 @@ def indexing(result: Indexing) -> None:
     if result.calibrated:
         print(f"Estimated statistics for {', '.join(result.calibrated)}.")
     print(f"{result.index} holds {result.crops:,} crops in {result.tracks:,} tracks.")
+    for note in result.notes:
+        print(note)
 
 
 def linking(result: Linking) -> None:
@@ -89,7 +91,7 @@ def linking(result: Linking) -> None:
         print(f"Estimated precision {result.estimated_precision:.3f}.", end=" ")
     print(f"About {result.missed_pairs:,} true pairs are probably not linked", end="")
     print("." if result.estimated_recall is None else f": estimated recall {result.estimated_recall:.3f}.")
-    for sentence in describe(result.camera_pairs):
+    for sentence in [*describe(result.camera_pairs), *result.notes]:
         print(sentence)
     if said := result.answers:
         print(
@@ -149,7 +151,8 @@ def run(result: Run) -> None:
     indexing(result.indexing)
     linking(result.linking)
     for note in result.notes:
-        print(note)
+        if note not in result.indexing.notes:
+            print(note)
     print(f"Wrote {result.links}, with people.csv and visits.csv beside it, and {result.report}")
 
 

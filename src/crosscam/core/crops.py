@@ -12,6 +12,8 @@ import pyarrow.compute as pc
 from crosscam.core.arrays import Bools, Floats, Ints, renumber
 from crosscam.core.layout import Layout
 from crosscam.core.links import ENDS, TrackKey, track_keys
+from crosscam.core.pictures import content_digest
+from crosscam.core.tables import numbers
 
 SPLITS = ("train", "query", "gallery")
 
@@ -46,12 +48,18 @@ COLUMNS = pa.schema(
         "crop_quality": pa.float32(),
         "crop_permanence": pa.float32(),
         "clip_start": pa.float64(),
+        "clip_time": pa.float64(),
+        "clip_track_start": pa.float64(),
+        "clip_track_end": pa.float64(),
         "clip_width": pa.int64(),
         "clip_height": pa.int64(),
         "clip_detected": pa.bool_(),
         "track_boxes": pa.list_(BOX),
+        "camera_condition": pa.int64(),
     }
 )
+#: Where in its frame an ingested crop was cut.
+CROP_BOX = ("left", "top", "width", "height")
 OWN_COLUMNS = (*COLUMNS.names[COLUMNS.names.index("clock") :], "embedding", "colour_histogram")
 
 
@@ -96,7 +104,7 @@ class Crops:
 
     def numbers(self, name: str) -> Floats:
         """A numeric column, with NaN for what is missing."""
-        return np.asarray(self.column(name).to_numpy(), dtype=np.float64)
+        return numbers(self.column(name))
 
     def with_column(self, name: str, values: Any) -> "Crops":
         """With one of `COLUMNS` replaced or added."""
@@ -105,6 +113,10 @@ class Crops:
         if name in names:
             return replace(self, table=self.table.set_column(names.index(name), field, column))
         return replace(self, table=self.table.append_column(field, column))
+
+    def with_contents(self) -> "Crops":
+        """With `content`, for which the pictures are read unless `ingest` has given it."""
+        return self if self.has("content") else self.with_column("content", list(map(content_digest, self.paths)))
 
     def take(self, rows: Ints | Bools) -> "Crops":
         positions = np.flatnonzero(rows) if rows.dtype == bool else rows
@@ -119,7 +131,8 @@ class Crops:
 
     def anonymous(self) -> "Crops":
         """Without the person, or any of the user's own columns, which might stand for the person."""
-        kept = [name for name in self.table.column_names if name in COLUMNS.names and name != "person"]
+        own = {*COLUMNS.names, *(CROP_BOX if self.has("clip_id") else ())} - {"person"}
+        kept = [name for name in self.table.column_names if name in own]
         return replace(self, table=self.table.select(kept))
 
     @cached_property

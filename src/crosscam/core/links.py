@@ -3,8 +3,12 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from crosscam.core.arrays import Floats, Ints
+from crosscam.core.tables import numbers
 
 #: A track's camera and label.
 TrackKey = tuple[str, str]
@@ -18,6 +22,12 @@ ANSWER_COLUMNS = pa.schema({name: pa.string() for end in ENDS for name in end} |
 #: Someone who can be told from others; too little to say who; furniture and the like.
 KINDS = ("person", "scrap", "scenery")
 PERSON, SCRAP, SCENERY = range(len(KINDS))
+
+
+#: An unbroken stretch of one row: its frames, its seconds in the clip, and the longest gap after it that is no break.
+SPELL = pa.struct(
+    dict.fromkeys(("first_frame", "last_frame"), pa.int64()) | dict.fromkeys(("start", "end", "patience"), pa.float64())
+)
 
 
 def track_keys(table: pa.Table, end: tuple[str, str] = ENDS[0]) -> list[TrackKey]:
@@ -43,16 +53,34 @@ class Links:
             "last_frame": pa.int64(),
             "kind": pa.string(),
             "data_track": pa.string(),
+            "clip_id": pa.string(),
+            "spells": pa.list_(SPELL),
+            # Its share of the site's doubts: true pairs that are not linked, and chances of one person fewer or more.
+            "missed": pa.float64(),
+            "fewer": pa.list_(pa.float32()),
+            "more": pa.list_(pa.float32()),
         }
     )
 
     table: pa.Table
-    #: The lowest id that no identity has ever had.
-    next_identity: int
+
+    @classmethod
+    def sorted(cls, table: pa.Table) -> "Links":
+        return cls(table.take(np.lexsort((numbers(table["start"]), table["identity"].to_numpy()))))
 
     @property
     def of_people(self) -> pa.Table:
         return self.table.filter(pc.field("kind") == KINDS[PERSON])
 
-    def identities(self) -> dict[TrackKey, int]:
-        return dict(zip(track_keys(self.table), self.table["identity"].to_pylist(), strict=True))
+    @property
+    def kinds(self) -> Ints:
+        """Each row's place in `KINDS`."""
+        return np.asarray(pc.index_in(self.table["kind"], pa.array(KINDS)), np.int64)
+
+    @property
+    def dates(self) -> tuple[Floats, Floats]:
+        """Each row's start and end where they are real dates, and otherwise NaN."""
+        dated = np.asarray(self.table["clock"].is_valid(), bool)
+        return np.where(dated, numbers(self.table["start"]), np.nan), np.where(
+            dated, numbers(self.table["end"]), np.nan
+        )

@@ -17,10 +17,11 @@ PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
 NEUTRAL = (124, 116, 104)  # ImageNet's mean, which the networks see as zero.
 
 
-def read_picture(path: str | Path) -> Image.Image:
-    """The picture as a viewer would show it, in 8-bit RGB."""
-    with _naming(path), Image.open(path) as picture:
-        check_picture_size(path, *picture.size)
+def read_picture(path: str | Path | bytes) -> Image.Image:
+    """The picture as a viewer would show it, in 8-bit RGB. Bytes are the file's content."""
+    file, name = (io.BytesIO(path), "in the INDEX") if isinstance(path, bytes) else (path, path)
+    with _naming(name), Image.open(file) as picture:
+        check_picture_size(name, *picture.size)
         ImageOps.exif_transpose(picture, in_place=True)
     return _to_rgb(picture)
 

@@ -1,4 +1,4 @@
-"""Stretches of tracks, by which links, answers and forgetting name boxes. They outlast any model and any linking."""
+"""Stretches of tracks, by which links name crops. They outlast any model and any linking, but not a new cut."""
 
 import numpy as np
 import pyarrow as pa
@@ -42,13 +42,3 @@ def span_of_each(spans: pa.Table, crops: Crops) -> Ints:
 
 def covered(spans: pa.Table, crops: Crops) -> Bools:
     return span_of_each(spans, crops) >= 0 if len(spans) else np.zeros(len(crops), bool)
-
-
-def whole_tracks(keys: list[tuple[str, str]]) -> pa.Table:
-    return pa.Table.from_pylist([{"camera": camera, "data_track": track} for camera, track in keys], SPAN_COLUMNS)
-
-
-def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
-    """With just these columns. Those that it lacks are empty."""
-    columns = [table[each.name] if each.name in table.column_names else pa.nulls(len(table)) for each in schema]
-    return pa.table(columns, names=schema.names).cast(schema)

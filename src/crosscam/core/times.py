@@ -4,12 +4,13 @@ A clock is None for seconds from an unknown origin, "local" for a date without a
 if it were UTC), or an offset such as "+01:00" for a date with one.
 """
 
+import math
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from crosscam.core.arrays import Bools, Floats
+from crosscam.core.arrays import Floats
 from crosscam.core.errors import InputError
 
 LOCAL = "local"
@@ -32,13 +33,15 @@ def to_datetime(seconds: float, clock: str) -> datetime:
     return date.astimezone(datetime.strptime(clock, "%z").tzinfo)
 
 
-def format_time(seconds: float | None, clock: str | None) -> str | None:
-    """ISO 8601 for a date, plain seconds otherwise."""
-    if seconds is None:
-        return None
-    if clock is None:
-        return str(round(seconds, 3))
-    return to_datetime(seconds, clock).isoformat(timespec="milliseconds")
+def format_times(seconds: Floats, clocks: Sequence[str | None]) -> list[str | None]:
+    """ISO 8601 for a date, plain seconds otherwise, and None for NaN."""
+    milliseconds = np.rint(np.nan_to_num(wall_seconds(seconds, clocks)) * 1000).astype("datetime64[ms]")
+    return [
+        None if math.isnan(value) else str(round(value, 3)) if clock is None else text + clock.replace(LOCAL, "")
+        for value, clock, text in zip(
+            seconds.tolist(), clocks, np.datetime_as_string(milliseconds).tolist(), strict=True
+        )
+    ]
 
 
 def parse_date(value: str | datetime, option: str) -> datetime:
@@ -57,9 +60,9 @@ def wall_seconds(seconds: Floats, clocks: Sequence[str | None]) -> Floats:
     return np.asarray(seconds + np.array([offsets.get(clock, 0.0) for clock in clocks]))
 
 
-def is_before(seconds: Floats, clocks: Sequence[str | None], date: datetime) -> Bools:
-    """False for a time that is no date. Where either side has no zone, wall clocks are compared."""
-    by_wall = wall_seconds(seconds, clocks) < to_seconds(date.replace(tzinfo=None))[0]
+def seconds_until(seconds: Floats, clocks: Sequence[str | None], date: datetime) -> Floats:
+    """From each time to `date`; NaN for one that is no date. Where either has no zone, wall clocks are compared."""
+    by_wall = to_seconds(date.replace(tzinfo=None))[0] - wall_seconds(seconds, clocks)
     zoned = np.array([clock != LOCAL and date.tzinfo is not None for clock in clocks], bool)
     dated = np.array([clock is not None for clock in clocks], bool)
-    return np.asarray(dated & np.where(zoned, seconds < to_seconds(date)[0], by_wall))
+    return np.where(dated, np.where(zoned, to_seconds(date)[0] - seconds, by_wall), np.nan)

@@ -37,6 +37,8 @@ class Tracklets:
     """One entry a tracklet, in the order of `Crops.tracklets`. It holds no track's label, path or person."""
 
     cameras: Ints
+    #: Its camera, with one that has several conditions, such as day and night, counted as several.
+    domains: Ints
     #: The numbers of its track and of its clip, across the site.
     tracks: Ints
     clips: Ints
@@ -67,6 +69,7 @@ class Tracklets:
         permanence = np.nan_to_num(crops.numbers("crop_permanence"))
         return cls(
             cameras=crops.cameras[rows],
+            domains=renumber(crops.cameras[rows] + 1j * np.nan_to_num(crops.numbers("camera_condition")[rows])),
             tracks=tracks,
             clips=clips[rows],
             start=start,
@@ -123,11 +126,16 @@ class Tracklets:
         met = self.meetings
         return np.concatenate([self.concurrent, np.column_stack([met.first, met.second])[met.apart > met.together]])
 
+    @property
+    def patience(self) -> Floats:
+        """For each tracklet, the longest gap after it that is no break in a stay."""
+        return np.maximum(_BREAK_SECONDS, 2 * self.intervals)
+
     def stays(self, groups: Ints) -> Ints:
         """Each tracklet's unbroken stay of its group in one clip, numbered from 0. One without boxes is its own."""
         start, end = self.paths.at_ends(self.paths.seconds)
         scopes = groups * (self.clips.max(initial=0) + 1) + self.clips
-        return components(len(self), *overlapping(scopes, start, end + np.maximum(_BREAK_SECONDS, 2 * self.intervals)))
+        return components(len(self), *overlapping(scopes, start, end + self.patience))
 
 
 def _concurrent(crops: Crops, clips: Ints, untraced: Bools) -> Ints:

@@ -26,5 +26,15 @@ class Tracks:
         dated = np.asarray(crops.column("clock").is_valid())[crops.first_rows]
         return cls(crops.cameras[crops.first_rows], *ranges_by(crops.tracks, early, late), dated)
 
+    @property
+    def dates(self) -> tuple[Floats, Floats]:
+        """The start and the end where they are real dates, and otherwise NaN."""
+        return np.where(self.dated, self.start, np.nan), np.where(self.dated, self.end, np.nan)
+
     def __len__(self) -> int:
         return len(self.cameras)
+
+
+def in_order_of_time(crops: Crops) -> Ints:
+    """Its tracks by their starts, or as they came."""
+    return np.lexsort((crops.first_rows, Tracks.of(crops).start))

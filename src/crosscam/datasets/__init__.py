@@ -29,9 +29,14 @@ def read_crops(data: StrPath) -> Crops:
     return crops
 
 
+def open_data(data: StrPath) -> Crops | ingested.Ingested:
+    """As `read_crops`, but ingested DATA is left to be read clip by clip."""
+    return ingested.Ingested.open(Path(data)) if (Path(data) / ingested.MANIFEST).is_file() else read_crops(data)
+
+
 def find_crops(path: Path) -> Crops | None:
     if path.is_file():
         return read_table(path)
     if (path / ingested.MANIFEST).is_file():
-        return ingested.read_ingested(path)
+        return ingested.Ingested.open(path).crops()
     return read_benchmark(path) or read_track_folders(path)

@@ -27,9 +27,9 @@ class PixelSource(Protocol):
 
 
 class PictureFiles:
-    """Decodes on demand, for a job that needs each crop once."""
+    """Decodes on demand, for a job that needs each crop once. Bytes are a file's content."""
 
-    def __init__(self, paths: Sequence[str], size: tuple[int, int]) -> None:
+    def __init__(self, paths: Sequence[str | bytes], size: tuple[int, int]) -> None:
         self.paths, self.size = paths, size
 
     def read(self, rows: Ints) -> torch.Tensor:

@@ -1,17 +1,19 @@
 """What a user should know about their data before spending time on it."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
 from crosscam.core.crops import SPLITS, Crops
+from crosscam.core.tracks import Tracks
 
 _FEW_TRACKS = 8
 
 
 def find_problems(crops: Crops) -> list[str]:
     """Sentences about the table, its labels and missing files. No picture is decoded."""
-    return _file_problems(crops) + find_label_problems(crops) + _split_problems(crops)
+    return _file_problems(crops) + _label_problems(crops) + _split_problems(crops)
 
 
 def _file_problems(crops: Crops) -> list[str]:
@@ -23,21 +25,31 @@ def _file_problems(crops: Crops) -> list[str]:
     return problems
 
 
-def find_label_problems(crops: Crops) -> list[str]:
+def _label_problems(crops: Crops) -> list[str]:
+    cameras, untimed = crops.cameras[crops.first_rows], np.isnan(Tracks.of(crops).start)
+    counts = (
+        dict(zip(crops.camera_names, each.tolist(), strict=True))
+        for each in (np.bincount(cameras), np.bincount(cameras, untimed).astype(int))
+    )
+    tracks, without_time = counts
+    if crops.tracked:
+        return find_camera_problems(tracks, without_time, len(crops), crops.has("time"))
+    untracked = "There is no track column, so each crop is its own track. Per-camera recipes need one."
+    return [untracked, *find_camera_problems(tracks, without_time, 0, crops.has("time"))]
+
+
+def find_camera_problems(tracks: Mapping[str, int], untimed: Mapping[str, int], crops: int, timed: bool) -> list[str]:
+    """`tracks` and `untimed` count each camera's tracks. `timed` is whether any has a time."""
     problems = []
-    if not crops.tracked:
-        problems.append("There is no track column, so each crop is its own track. Per-camera recipes need one.")
-    elif len(crops.first_rows) == len(crops):
+    if sum(tracks.values()) == crops:
         problems.append("Every track has a single crop, which leaves little to learn from.")
-    if len(crops.camera_names) == 1:
+    if len(tracks) == 1:
         problems.append("There is a single camera, so there is nothing to link across.")
-    tracks = np.bincount(crops.cameras[crops.first_rows])
-    untimed = np.bincount(crops.cameras, np.isnan(crops.numbers("time")))
-    for camera, name in enumerate(crops.camera_names):
-        if tracks[camera] < _FEW_TRACKS:
-            problems.append(f"Camera {name!r} has few tracks ({tracks[camera]}), so its statistics are rough.")
-        if untimed[camera] and crops.has("time"):
-            problems.append(f"Camera {name!r} has crops without a time ({untimed[camera]:.0f}).")
+    for camera, count in sorted(tracks.items()):
+        if count < _FEW_TRACKS:
+            problems.append(f"Camera {camera!r} has few tracks ({count}), so its statistics are rough.")
+        if untimed.get(camera) and timed:
+            problems.append(f"Camera {camera!r} has tracks without a time ({untimed[camera]}).")
     return problems
 
 

@@ -13,7 +13,7 @@ _WIDTH, _HEIGHT, _CAPTION, _GAP = 48, 96, 14, 8
 
 
 def write_sheet(path: Path, tracks: Sequence[tuple[str, Sequence[Path]]]) -> None:
-    """`tracks` are captions with their crops. A spread of them is shown."""
+    """`tracks` are captions with their crops. A spread of them is shown, less any that were deleted."""
     shown = [tracks[at] for at in spread(len(tracks), _TRACKS)]
     cell = (_CROPS * _WIDTH + _GAP, _CAPTION + _HEIGHT + _GAP)
     sheet = Image.new("RGB", (_ACROSS * cell[0], max(1, -(-len(shown) // _ACROSS)) * cell[1]), "white")
@@ -22,6 +22,7 @@ def write_sheet(path: Path, tracks: Sequence[tuple[str, Sequence[Path]]]) -> Non
         left, top = place % _ACROSS * cell[0], place // _ACROSS * cell[1]
         pen.text((left, top + 2), caption, "black", font)
         for column, at in enumerate(spread(len(crops), _CROPS)):
-            crop = read_picture(crops[at]).resize((_WIDTH - 1, _HEIGHT), Image.Resampling.NEAREST)
-            sheet.paste(crop, (left + column * _WIDTH, top + _CAPTION))
+            if crops[at].exists():
+                crop = read_picture(crops[at]).resize((_WIDTH - 1, _HEIGHT), Image.Resampling.NEAREST)
+                sheet.paste(crop, (left + column * _WIDTH, top + _CAPTION))
     sheet.save(path, "JPEG", quality=85)

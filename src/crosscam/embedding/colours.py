@@ -17,9 +17,9 @@ from crosscam.datasets.pixels import PixelSource
 _STRIPES, *_LEVELS = COLOUR_SHAPE
 _SIZE = (8 * _STRIPES, 16)
 #: Added before the logarithm, so that the noise in black is not taken for colour.
-_DARK = 10
+DARK = 10
 #: Lightness, red against green, and blue against both.
-_OPPONENTS = torch.tensor([[1 / 3, 1, -0.5], [1 / 3, -1, -0.5], [1 / 3, 0, 1]])
+OPPONENTS = torch.tensor([[1 / 3, 1, -0.5], [1 / 3, -1, -0.5], [1 / 3, 0, 1]])
 #: A camera that sees no colour must not have its noise stretched to fill the bins.
 _LEAST_VARIANCE = 0.04**2
 #: In standard deviations: the outermost bins' centres.
@@ -61,7 +61,7 @@ def site_histograms(pixels: PixelSource, cameras: Ints, quality: Floats) -> Iter
 
 def _channels(pixels: torch.Tensor) -> torch.Tensor:
     small = functional.interpolate(pixels.permute(0, 3, 1, 2), _SIZE, mode="bilinear", antialias=True)
-    return (small.permute(0, 2, 3, 1).float() + _DARK).log() @ _OPPONENTS
+    return (small.permute(0, 2, 3, 1).float() + DARK).log() @ OPPONENTS
 
 
 class NotingColours:

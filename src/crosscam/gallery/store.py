@@ -1,219 +1,262 @@
 """The INDEX folder. docs/files.md describes its layout."""
 
-import hashlib
-from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, field
+import json
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from crosscam.core.arrays import Bools, Floats, Ints, Pixels, spread, unit
+from crosscam.core.anchors import ANCHOR_COLUMNS
+from crosscam.core.arrays import Bools, Floats, Pixels
+from crosscam.core.clips import ClipRecord
 from crosscam.core.crops import Crops, Embeddings
-from crosscam.core.descriptors import COLOUR_BINS, AppearanceFeatures, Descriptors, pooled
+from crosscam.core.descriptors import COLOUR_BINS, AppearanceFeatures, Descriptors
 from crosscam.core.errors import InputError
-from crosscam.core.files import Change, inside, read_manifest, recover, refusing_damage, write_json
-from crosscam.core.findings import CameraPair, HeadCount
-from crosscam.core.layout import Layout
-from crosscam.core.links import ANSWER_COLUMNS, ENDS, KINDS, PERSON, Links, track_keys
-from crosscam.core.spans import SPAN_COLUMNS, conformed, locate
-from crosscam.core.tracks import Tracks
-from crosscam.core.trajectories import Trajectories
-from crosscam.gallery.labels import LABEL_COLUMNS, spans_of_labels
-from crosscam.gallery.migration import upgraded
+from crosscam.core.files import inside, read_manifest, refusing_damage, write_json
+from crosscam.core.links import ANSWER_COLUMNS, Links
+from crosscam.core.pictures import digest_of
+from crosscam.core.tables import conformed, with_columns
+from crosscam.core.transactions import Change, changing, owning, read_consistently
+from crosscam.gallery.labels import LABEL_COLUMNS
+from crosscam.gallery.manifest import (
+    ANSWERS,
+    CLIPS,
+    CROPS,
+    FORGOTTEN,
+    FORMAT,
+    FORMATS,
+    LABELS,
+    LINKS,
+    MANIFEST,
+    THUMBNAILS,
+    Manifest,
+    Part,
+)
+from crosscam.gallery.migration import migrate, upgraded_part
 
-FORMAT = 4
-MANIFEST = "index.json"
-MODEL = "model"
-CROPS, THUMBNAILS = "crops", "thumbnails"
-LINKS, ANSWERS, FORGOTTEN = "links.parquet", "answers.parquet", "forgotten.parquet"
-LABELS = "labels.parquet"
-VECTORS, COLOURS = "embedding", "colour_histogram"
+ResultT = TypeVar("ResultT")
 
-THUMBNAIL_COLUMNS = pa.schema({"camera": pa.string(), "track": pa.string(), "frame": pa.int64(), "jpeg": pa.binary()})
-_SHOWN_THUMBNAILS = 3
+VECTORS, COLOURS, JPEG = "embedding", "colour_histogram", "jpeg"
 
-
-@dataclass
-class Manifest:
-    #: The SHA-256 of the model's weights.
-    model: str
-    #: For each camera, how many tracks its frozen statistics were estimated from.
-    cameras: dict[str, int]
-    #: Every part file under crops/ and thumbnails/, so that a lost one is noticed.
-    parts: list[str]
-    next_part: int = 1
-    next_identity: int = 1
-    forgotten_identities: list[int] = field(default_factory=list)
-    #: What site.toml stated, as `Layout` dumps it.
-    layout: dict[str, Any] = field(default_factory=dict)
-    #: From the latest linking: each `CameraPair`, and the `HeadCount`.
-    camera_pairs: list[dict[str, Any]] = field(default_factory=list)
-    head_count: dict[str, int] | None = None
-    format: int = FORMAT
-
-
-def statistics_file(camera: str) -> str:
-    """A camera's name is the user's text, so it never becomes a file's name."""
-    return f"statistics/{hashlib.sha256(camera.encode()).hexdigest()[:16]}.safetensors"
+_SCHEMAS = {LINKS: Links.COLUMNS, LABELS: LABEL_COLUMNS, ANSWERS: ANSWER_COLUMNS, FORGOTTEN: ANCHOR_COLUMNS}
+_THUMBNAIL_GROUP_ROWS = 256
 
 
 class Index:
-    """Reads an INDEX, and stages changes to it. A writer must own the folder, and call `save` last."""
+    """An INDEX, for reading. Use it inside `read`, or while you own the folder, so that nobody changes it meanwhile."""
 
-    def __init__(self, folder: Path, manifest: Manifest) -> None:
-        self.folder, self.manifest = folder, manifest
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._tables: dict[str, pa.Table] = {}
+        fields = read_manifest(folder / MANIFEST, "INDEX", FORMATS)
+        with refusing_damage(folder / MANIFEST):
+            if fields["format"] == FORMAT:
+                self.manifest = Manifest.model_validate(fields)
+            else:
+                self.manifest, self.clips, self._tables = migrate(fields, self._read_if_there)
 
     @classmethod
-    def open(cls, folder: Path) -> "Index":
-        recover(folder)
-        fields = read_manifest(folder / MANIFEST, "INDEX", FORMAT)
-        with refusing_damage(folder / MANIFEST):
-            return cls(folder, Manifest(**fields))
+    def read(cls, folder: Path, job: "Callable[[Index], ResultT]") -> ResultT:
+        """What `job` makes of one version of the INDEX, whatever a writer does meanwhile."""
+        return read_consistently(folder / MANIFEST, lambda: job(cls(folder)))
 
-    def _parts(self, kind: str) -> list[str]:
-        return [name for name in self.manifest.parts if name.startswith(f"{kind}/")]
+    def path(self, name: str) -> Path:
+        return inside(self.folder, name)
 
-    def _read(self, name: str, *without: str) -> pa.Table:
-        path = inside(self.folder, name)
-        with refusing_damage(path), pq.ParquetFile(path, page_checksum_verification=True) as file:
-            return file.read([column for column in file.schema_arrow.names if column not in without])
+    @cached_property
+    def version(self) -> str:
+        """What is made from the INDEX keeps this, to tell later whether it is out of date."""
+        return digest_of(self.manifest.model_dump_json().encode())
 
-    def _read_optional(self, name: str, schema: pa.Schema) -> pa.Table:
-        if not (self.folder / name).exists():
-            return schema.empty_table()
-        return conformed(upgraded(self._read(name)) if name in (LINKS, FORGOTTEN) else self._read(name), schema)
+    @cached_property
+    def clips(self) -> dict[str, ClipRecord]:
+        """By id, the records of the clips that its crops came from."""
+        with refusing_damage(self.folder / CLIPS):
+            return {fields["id"]: ClipRecord(**fields) for fields in json.loads((self.folder / CLIPS).read_bytes())}
 
-    def crops(self, boxes: bool = True) -> Crops:
-        """Every crop, without its vector, and with its stretch of the track's `boxes` if they are wanted."""
-        left_out = (VECTORS, COLOURS, *(() if boxes else ("track_boxes",)))
-        parts = [self._read(name, *left_out) for name in self._parts(CROPS)]
-        table = pa.concat_tables(parts) if parts else Crops.from_columns(path=[], camera=[], track=[], content=[]).table
-        with refusing_damage(self.folder / MANIFEST):
-            return Crops(table, layout=Layout.model_validate(self.manifest.layout))
-
-    def features(self, column: str) -> Iterator[Floats]:
-        """(crops, width) for part after part: `VECTORS` or `COLOURS`. A crop of format 3 has zeros for colours."""
-        for name in self._parts(CROPS):
-            path = inside(self.folder, name)
-            with refusing_damage(path), pq.ParquetFile(path, page_checksum_verification=True) as file:
-                if column in file.schema_arrow.names:
-                    rows = file.read([column])[column].combine_chunks()
-                    yield rows.flatten().to_numpy().reshape(len(rows), -1).astype(np.float32, copy=False)
-                else:
-                    yield np.zeros((file.metadata.num_rows, COLOUR_BINS), np.float32)
-
-    def appearance(self, crops: Crops) -> AppearanceFeatures:
-        """Given `crops()`."""
-        return AppearanceFeatures(
-            *(Descriptors.of(self.features(name), crops.tracklets, crops.quality) for name in (VECTORS, COLOURS))
-        )
-
-    def mean_vectors(self, groups: Ints, examples: int = 0) -> tuple[Floats, Floats]:
-        """Given each crop's group: each group's mean vector at unit length, and a spread of single crops' vectors."""
-        sums, single = pooled(self.features(VECTORS), groups, np.ones(len(groups)), spread(len(groups), examples))
-        return unit(sums), single
-
-    def thumbnails(self, spans: pa.Table) -> list[list[bytes]]:
-        """Up to three JPEGs for each span."""
-        found: list[list[bytes]] = [[] for _ in range(len(spans))]
-        for name in self._parts(THUMBNAILS):
-            part = self._read(name)
-            owners, rows = locate(spans, Crops(part))
-            for owner, jpeg in zip(owners.tolist(), part["jpeg"].take(rows).to_pylist(), strict=True):
-                found[owner].append(jpeg)
-        return [[jpegs[at] for at in spread(len(jpegs), _SHOWN_THUMBNAILS)] for jpegs in found]
-
-    def camera_pairs(self) -> list[CameraPair]:
-        with refusing_damage(self.folder / MANIFEST):
-            return [CameraPair(**fields) for fields in self.manifest.camera_pairs]
-
-    def labels(self) -> pa.Table:
-        """Every label that a track with boxes, or a part of one, was ever given."""
-        return self._read_optional(LABELS, LABEL_COLUMNS)
+    def table(self, name: str) -> pa.Table:
+        """The links, labels, answers or forgotten anchors."""
+        if name not in self._tables:
+            found = self._read(name) if self.path(name).exists() else _SCHEMAS[name].empty_table()
+            self._tables[name] = conformed(found, _SCHEMAS[name])
+        return self._tables[name]
 
     def links(self) -> Links:
-        return Links(self._read_optional(LINKS, Links.COLUMNS), self.manifest.next_identity)
+        return Links(self.table(LINKS))
 
-    def tracks(self, crops: Crops) -> pa.Table:
-        """Given `crops()`: the latest links, then a row with no identity for each track that came after them."""
-        links = self.links().table
-        later = crops.take(~crops.in_tracks(set(track_keys(links, ("camera", "data_track")))))
-        times, firsts = Tracks.of(later), later.anonymous().take(later.first_rows).table
-        columns = {name: firsts[name] for name in firsts.column_names} | {"data_track": firsts["track"]}
-        columns |= {name: pa.array(getattr(times, name).round(3), from_pandas=True) for name in ("start", "end")}
-        columns |= {"kind": pa.repeat(KINDS[PERSON], len(firsts))}
-        return pa.concat_tables([links, conformed(pa.table(columns), Links.COLUMNS)])
+    @property
+    def is_linked(self) -> bool:
+        return LINKS in self._tables or self.path(LINKS).exists()
 
-    def answers(self) -> pa.Table:
-        return self._read_optional(ANSWERS, ANSWER_COLUMNS)
+    def parts(self, kind: str = CROPS, clips: Collection[str] | None = None) -> list[Part]:
+        """Those of crops or of thumbnails that hold any of these `clips`, by id; by default, all."""
+        found = [part for part in self.manifest.parts if part.name.startswith(f"{kind}/")]
+        return found if clips is None else [part for part in found if any(each in clips for each in part.clips)]
 
-    def forgotten(self) -> pa.Table:
-        """Spans."""
-        return self._read_optional(FORGOTTEN, SPAN_COLUMNS)
+    def _read(self, name: str, *without: str) -> pa.Table:
+        with self.opened(name) as file:
+            return file.read([column for column in file.schema_arrow.names if column not in without])
 
-    def put(self, change: Change, name: str, table: pa.Table) -> None:
-        text = [column.name for column in table.schema if pa.types.is_string(column.type)]
-        pq.write_table(table, change.put(name), use_dictionary=text, write_page_checksum=True)
+    def _read_if_there(self, name: str) -> pa.Table | None:
+        return self._read(name, VECTORS, JPEG) if "/" in name or self.path(name).exists() else None
 
-    def put_links(self, change: Change, links: Links, head_count: HeadCount, camera_pairs: list[CameraPair]) -> None:
-        self.put(change, LINKS, links.table)
-        self.manifest.next_identity = links.next_identity
-        self.manifest.head_count, self.manifest.camera_pairs = asdict(head_count), list(map(asdict, camera_pairs))
+    @contextmanager
+    def opened(self, name: str) -> Iterator[pq.ParquetFile]:
+        path = self.path(name)
+        with refusing_damage(path), pq.ParquetFile(path, page_checksum_verification=True) as file:
+            yield file
 
-    def add_part(self, change: Change, kind: str, table: pa.Table) -> None:
-        name = f"{kind}/part-{self.manifest.next_part:06d}.parquet"
-        self.put(change, name, table)
-        self.manifest.parts.append(name)
+    def rows(self, part: Part, *without: str) -> pa.Table:
+        """A part's table, less these columns."""
+        table = upgraded_part(self._read(part.name, *without), self.clips)
+        if part.condition is None or "camera_condition" in table.column_names:
+            return table
+        return with_columns(table, camera_condition=np.full(len(table), part.condition))
+
+    def crops(self, parts: Iterable[Part] | None = None, boxes: bool = True) -> Crops:
+        """Those of these parts, or of all, without their vectors. Their tracks' `boxes` may be left out too."""
+        left_out = (VECTORS, COLOURS, *(() if boxes else ("track_boxes",)))
+        tables = [self.rows(part, *left_out) for part in (self.parts() if parts is None else parts)]
+        empty = Crops.from_columns(path=[], camera=[], track=[], content=[]).table
+        return Crops(concatenate(*tables or [empty]), layout=self.manifest.layout)
+
+    def features(self, column: str, parts: Iterable[Part] | None = None) -> Iterator[Floats]:
+        """(crops, width) for part after part: `VECTORS` or `COLOURS`. A crop of format 3 has zeros for colours."""
+        for part in self.parts() if parts is None else parts:
+            with self.opened(part.name) as file:
+                if column in file.schema_arrow.names:
+                    yield as_rows(file.read([column])[column]).astype(np.float32, copy=False)
+                else:
+                    yield np.zeros((part.rows, COLOUR_BINS), np.float32)
+
+    def appearance(
+        self, crops: Crops, parts: list[Part] | None = None, kept: Bools | None = None
+    ) -> AppearanceFeatures:
+        """Of `crops`, which are the `kept` rows of these `parts`; by default, all rows of all."""
+        parts = self.parts() if parts is None else parts
+        kept = np.ones(len(crops), bool) if kept is None else kept
+        masks = np.split(kept, np.cumsum([part.rows for part in parts])[:-1])
+
+        def described(column: str) -> Descriptors:
+            arrays = (
+                array if mask.all() else array[mask]
+                for array, mask in zip(self.features(column, parts), masks, strict=True)
+            )
+            return Descriptors.of((array for array in arrays if len(array)), crops.tracklets, crops.quality)
+
+        return AppearanceFeatures(described(VECTORS), described(COLOURS))
+
+
+class IndexWriter(Index):
+    """An INDEX as it will be once `editing` ends. It reads what it has written."""
+
+    def __init__(self, folder: Path, change: Change) -> None:
+        self.change = change
+        if (folder / MANIFEST).exists():
+            super().__init__(folder)
+        else:
+            self.folder, self.manifest, self.clips, self._tables = folder, Manifest(), {}, {}
+        # So far, only a new or a migrated INDEX has tables or clips in memory.
+        self._changed = {*self._tables, CLIPS} if "clips" in vars(self) else set()
+        self._before = self.manifest.model_dump_json()
+
+    def path(self, name: str) -> Path:
+        return self.change.current(name)
+
+    def put(self, name: str, table: pa.Table) -> None:
+        """Replace the links, labels, answers or forgotten anchors."""
+        if not table.equals(self.table(name)) or (name == LINKS and not self.path(LINKS).exists()):
+            self._tables[name] = table
+            self._changed.add(name)
+
+    def put_clips(self, records: dict[str, ClipRecord]) -> None:
+        if (clips := self.clips | records) != self.clips:
+            self.clips = clips
+            self._changed.add(CLIPS)
+
+    def add_part(self, kind: str, table: pa.Table, condition: int | None = None) -> None:
+        self._write_part(f"{kind}/part-{self.manifest.next_part:06d}.parquet", table, condition)
         self.manifest.next_part += 1
 
-    def add_crops(self, change: Change, embeddings: Embeddings, colours: Pixels) -> None:
-        table = embeddings.crops.table.append_column(VECTORS, _as_lists(embeddings.vectors))
-        self.add_part(change, CROPS, table.append_column(COLOURS, _as_lists(colours)))
+    def add_crops(self, embeddings: Embeddings, colours: Pixels, condition: int) -> None:
+        """Parquet readers expect all parts to have the same columns, so the others are given any new ones."""
+        table = embeddings.crops.with_column("camera_condition", np.full(len(colours), condition)).table
+        table = with_columns(table, **{VECTORS: _as_lists(embeddings.vectors), COLOURS: _as_lists(colours)})
+        if parts := self.parts():
+            with self.opened(parts[0].name) as file:
+                held = file.schema_arrow
+            table = concatenate(held.empty_table(), table)
+            for part in parts if not table.schema.equals(held) else ():
+                old = self.rows(part)
+                if COLOURS not in old.column_names:
+                    old = old.append_column(COLOURS, _as_lists(np.zeros((len(old), COLOUR_BINS), np.uint8)))
+                self.replace_part(part, concatenate(table.schema.empty_table(), old))
+        self.add_part(CROPS, table, condition)
 
-    def rewrite(
-        self, change: Change, kind: str, keep: Callable[[Crops], Bools], columns: pa.Schema | None = None
-    ) -> None:
-        """Keep some rows of each part, and give the crops' parts these columns. Others stay untouched."""
-        for name in self._parts(kind):
-            labels = self._read(name, VECTORS, COLOURS, "jpeg")
-            kept = keep(Crops(labels))
-            if not kept.any():
-                change.delete(name)
-                self.manifest.parts.remove(name)
-            elif columns is not None and not columns.equals(labels.schema):
-                widened = pa.concat_tables([columns.empty_table(), self._read(name)], promote_options="permissive")
-                self.put(change, name, widened.filter(kept))
-            elif not kept.all():
-                self.put(change, name, self._read(name).filter(kept))
+    def replace_part(self, part: Part, table: pa.Table) -> None:
+        if len(table):
+            self._write_part(part.name, table, part.condition)
+        else:
+            self.change.delete(part.name)
+            self.manifest.parts = [each for each in self.manifest.parts if each.name != part.name]
 
-    def drop_links(self, change: Change, crops: Crops, going: Bools) -> None:
-        """Remove the links and answers that name any of the held `crops` that are `going`."""
-        links, answers = self.links().table, self.answers()
+    def remove(self, parts: Iterable[Part], going: Callable[[Crops], Bools]) -> Crops:
+        """Take some rows out of these parts, and return them without their vectors or pictures."""
+        removed = []
+        for part in list(parts):
+            rows = Crops(self.rows(part, VECTORS, COLOURS, JPEG))
+            if (gone := going(rows)).any():
+                removed.append(rows.table.filter(gone))
+                self.replace_part(part, rows.table[:0] if gone.all() else self.rows(part).filter(~gone))
+        return Crops(concatenate(*removed)) if removed else self.crops([])
 
-        def named(spans: pa.Table) -> Bools:
-            owners, rows = locate(spans, crops)
-            return np.bincount(owners, going[rows], len(spans)) > 0
+    def _write_part(self, name: str, table: pa.Table, condition: int | None) -> None:
+        self._write(name, table, _THUMBNAIL_GROUP_ROWS if name.startswith(THUMBNAILS) else None)
+        parts = {part.name: part for part in self.manifest.parts} | {name: Part.of(name, condition, Crops(table))}
+        self.manifest.parts = list(parts.values())
+        self._changed.add(MANIFEST)
 
-        paths, issued = Trajectories.of(crops), self.labels()
-        ends = [named(spans_of_labels(track_keys(answers, end), issued, crops, paths)) for end in ENDS]
-        for name, table, gone in ((LINKS, links, named(links)), (ANSWERS, answers, ends[0] | ends[1])):
-            if gone.any():
-                self.put(change, name, table.filter(~gone))
+    def _write(self, name: str, table: pa.Table, group_rows: int | None = None) -> None:
+        text = [column.name for column in table.schema if pa.types.is_string(column.type)]
+        pq.write_table(table, self.change.put(name), group_rows, use_dictionary=text, write_page_checksum=True)
 
-    def save(self, change: Change) -> None:
-        write_json(change.put(MANIFEST), asdict(self.manifest) | {"format": FORMAT})
+    def save(self) -> None:
+        for name in self._changed & _SCHEMAS.keys():
+            self._write(name, self._tables[name])
+        if CLIPS in self._changed:
+            write_json(self.change.put(CLIPS), [asdict(record) for record in self.clips.values()])
+        if self._changed or self.manifest.model_dump_json() != self._before:
+            self.manifest.revision += 1
+            self.change.put(MANIFEST).write_text(self.manifest.model_dump_json(), encoding="utf-8")
+
+
+@contextmanager
+def editing(folder: Path) -> Iterator[IndexWriter]:
+    """Change an INDEX, or make one, all or nothing. If nothing changes, nothing is written."""
+    with owning(folder, "INDEX", MANIFEST), changing(folder) as change:
+        held = IndexWriter(folder, change)
+        yield held
+        held.save()
+
+
+def as_rows(column: pa.ChunkedArray) -> Floats:
+    """(rows, width), from a column of lists of one length."""
+    return np.asarray(column.combine_chunks().flatten().to_numpy().reshape(len(column), -1))
 
 
 def _as_lists(rows: Floats | Pixels) -> pa.FixedSizeListArray:
     return pa.FixedSizeListArray.from_arrays(pa.array(rows.ravel()), rows.shape[1])
 
 
-def concatenate(held: pa.Table, given: pa.Table) -> pa.Table:
-    """With every column of either, since Parquet readers expect all parts to have the same."""
+def concatenate(*tables: pa.Table) -> pa.Table:
+    """With every column of any."""
     try:
-        return pa.concat_tables([held, given], promote_options="permissive")
+        return pa.concat_tables(tables, promote_options="permissive")
     except pa.ArrowException as error:
         raise InputError(f"A column's type differs from the INDEX's ({error}). Convert or rename it.") from None

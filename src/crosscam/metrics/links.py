@@ -1,6 +1,7 @@
 """How true a grouping of tracks is."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from scipy import sparse
@@ -34,7 +35,7 @@ def track_people(crops: Crops) -> Ints:
 
 def count_pairs(*labels: Ints) -> int:
     """How many pairs of positions agree in all these labels."""
-    sizes = np.unique(np.column_stack(labels), axis=0, return_counts=True)[1]
+    sizes = np.bincount(reduce(lambda one, other: renumber(one * len(one) + other), map(renumber, labels)))
     return int((sizes * (sizes - 1) // 2).sum())
 
 

@@ -1,6 +1,7 @@
 """The MODEL folder: safetensors weights, and JSON that says how to use them."""
 
 import hashlib
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,19 +9,20 @@ import safetensors.torch
 import torch
 
 from crosscam.core.files import METRICS, StrPath, read_manifest, refusing_damage, replacing, write_json
+from crosscam.core.transactions import Change
 from crosscam.models.encoder import Encoder, Ensemble, Network, encoders_in
 from crosscam.models.history import HISTORY
 from crosscam.recipes.options import Recipe
 
 FORMAT = 4
+FORMATS = range(3, FORMAT + 1)
 MANIFEST = "model.json"
 WEIGHTS = "weights.safetensors"
 #: What training was asked for.
 RUN = "training.json"
 #: Classifiers that a later run with replay goes on training.
 HEADS = "heads.safetensors"
-#: What a copy of a MODEL needs.
-PORTABLE = (MANIFEST, WEIGHTS, METRICS, HISTORY)
+_PORTABLE = (MANIFEST, WEIGHTS, METRICS, HISTORY)
 
 
 @dataclass(frozen=True)
@@ -61,16 +63,30 @@ def save_model(folder: Path, encoder: Network, recipe: Recipe) -> None:
     )
 
 
+def copy_model(folder: Path, change: Change, name: str, whole: bool = False) -> None:
+    """Stage a copy of the MODEL as the subfolder `name`. Unless `whole`, it lacks what only its training needed."""
+    change.delete(name)
+    for path in folder.rglob("[!.]*") if whole else (folder / each for each in _PORTABLE):
+        if path.is_file():
+            shutil.copyfile(path, change.put(f"{name}/{path.relative_to(folder).as_posix()}"))
+
+
+def read_digest(folder: Path) -> str:
+    """A MODEL's `digest`, without loading it."""
+    with refusing_damage(folder):
+        return str(read_manifest(folder / MANIFEST, "MODEL", FORMATS)["sha256"])
+
+
 def load_model(folder: StrPath, device: torch.device) -> Model:
     """Needs no network, and runs no code from the folder."""
     folder = Path(folder)
-    manifest = read_manifest(folder / MANIFEST, "MODEL", FORMAT)
+    manifest = read_manifest(folder / MANIFEST, "MODEL", FORMATS)
     with refusing_damage(folder):
         recipe = Recipe.model_validate(manifest["recipe"])
         weights = (folder / WEIGHTS).read_bytes()
         if hashlib.sha256(weights).hexdigest() != manifest["sha256"]:
             raise ValueError(f"{WEIGHTS} does not match its checksum")
-        members = [Encoder(recipe.encoder, pretrained=False) for _ in range(manifest.get("members", 1))]
+        members = [Encoder(recipe.encoder, pretrained=False) for _ in range(manifest["members"])]
         encoder = Ensemble(members) if len(members) > 1 else members[0]
         encoder.load_state_dict(safetensors.torch.load(weights))
     return Model(encoder.to(device).eval(), recipe, manifest["sha256"])

@@ -16,8 +16,7 @@ from scipy import sparse
 from crosscam.core.arrays import Bools, Floats, Ints, members
 from crosscam.core.crops import Crops
 from crosscam.core.files import refusing_damage, replacing
-from crosscam.core.pictures import content_digest
-from crosscam.core.spans import conformed
+from crosscam.core.tables import conformed, grouped
 
 HISTORY = "evidence.parquet"
 #: The log-odds of a pair that never looked alike.
@@ -91,7 +90,7 @@ def save_history(model: Path, crops: Crops, history: History | None, inherited: 
         excess, count = history.excess, len(crops.first_rows)
         columns = {
             "run": [len(pc.unique(table["run"]))] * count,
-            "contents": [[content_digest(crops.paths[row]) for row in rows] for rows in members(crops.tracks)],
+            "contents": grouped(crops.tracks, crops.with_contents().table["content"].combine_chunks(), count),
             "moment": history.dates,
             "window": [history.window] * count,
             "credit": [history.credit] * count,

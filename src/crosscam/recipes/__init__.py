@@ -37,6 +37,10 @@ def load_recipe(
     return check_options(Recipe, _extended(values, changes), f"The recipe {recipe}")
 
 
+def is_built_in(recipe: StrPath) -> bool:
+    return str(recipe) in _BUILT_IN
+
+
 def parse_settings(assignments: Iterable[str]) -> dict[str, object]:
     """Read KEY=VALUE, where VALUE is TOML or else plain text."""
     settings: dict[str, object] = {}

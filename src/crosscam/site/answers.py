@@ -1,20 +1,24 @@
 """A user's verdicts on pairs of tracks, as the report saves them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise, product
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from crosscam.core.arrays import Ints, components, members
+from crosscam.core.anchors import find
+from crosscam.core.arrays import Ints, best_by, components, members
 from crosscam.core.crops import Crops
 from crosscam.core.errors import InputError
-from crosscam.core.links import ANSWER_COLUMNS, ENDS, TrackKey, track_keys
-from crosscam.core.spans import locate
+from crosscam.core.links import ANSWER_COLUMNS, ENDS, track_keys
 from crosscam.core.tracklets import Tracklets
 from crosscam.datasets.delimited import read_delimited
-from crosscam.gallery.labels import spans_of_labels
+from crosscam.gallery.labels import anchors_of
+from crosscam.gallery.manifest import FORGOTTEN, LABELS, TABLE
+from crosscam.gallery.store import Index
 
 _REQUIRED = (*ENDS[0], *ENDS[1], "answer")
 _VERDICTS = {"same": True, "different": False, "unsure": None, "": None}
@@ -31,11 +35,15 @@ class AnsweredPrecision:
     high: float
 
 
-def read_answers(path: Path, known: set[TrackKey]) -> tuple[pa.Table, AnsweredPrecision | None]:
-    """`known` are all labels that the INDEX has ever had."""
+def read_answers(path: Path, held: Index) -> tuple[pa.Table, AnsweredPrecision | None]:
+    """They may name any label that the INDEX has ever had. Those about forgotten tracks are left out."""
     if not path.is_file():
         raise InputError(f"--answers {path} does not exist. Save it from the report, and check the path.")
     text = read_delimited(path, [*_REQUIRED, "drawn"], _REQUIRED)
+    tabled, labels = held.crops(held.parts(clips={TABLE}), boxes=False), held.table(LABELS)
+    emptied = labels.filter(pc.equal(pc.list_value_length(labels["boxes"]), 0))
+    known = {*tabled.track_keys, *track_keys(labels)} - {*track_keys(emptied)}
+    gone = {*track_keys(emptied), *track_keys(held.table(FORGOTTEN), ("camera", "data_track"))}
     rows, drawn = [], []
     for at, line in enumerate(text.lines):
         row = {name: values[at] or "" for name, values in text.columns.items()}
@@ -43,13 +51,13 @@ def read_answers(path: Path, known: set[TrackKey]) -> tuple[pa.Table, AnsweredPr
             raise InputError(f"{path}, row {line}: the answer is {row['answer']!r}. Use same, different or unsure.")
         keys = [(row[camera], row[track]) for camera, track in ENDS]
         for key in keys:
-            if key not in known:
+            if key not in known and key not in gone:
                 raise InputError(
                     f"{path}, row {line}: the INDEX has no track {key[1]!r} in camera {key[0]!r}. "
                     "Use answers from this INDEX's report."
                 )
         if (same := _VERDICTS[row["answer"].lower()]) is not None:
-            rows.append(row | {"same": same})
+            rows += [row | {"same": same}] if known.issuperset(keys) else []
             if row.get("drawn", "random").lower() == "random":
                 drawn.append(same)
     return pa.Table.from_pylist(rows, ANSWER_COLUMNS), _wilson(sum(drawn), len(drawn)) if drawn else None
@@ -62,35 +70,62 @@ def _wilson(right: int, total: int) -> AnsweredPrecision:
 
 
 def combine(earlier: pa.Table, later: pa.Table) -> pa.Table:
-    """A later answer on the same pair replaces the earlier."""
+    """Oldest first. A later answer on the same pair replaces the earlier."""
     both = pa.concat_tables([earlier, later])
     pairs = map(frozenset, zip(*(track_keys(both, end) for end in ENDS), strict=True))
-    return both.take(np.array(list({pair: row for row, pair in enumerate(pairs)}.values()), np.int64))
+    return both.take(np.array(sorted({pair: row for row, pair in enumerate(pairs)}.values()), np.int64))
 
 
-def constraints(answers: pa.Table, issued: pa.Table, crops: Crops, tracklets: Tracklets) -> tuple[pa.Table, Ints, Ints]:
-    """The answers whose tracks are still held, and their (pairs, 2) of tracklets: must-links, and cannot-links.
+@dataclass(frozen=True)
+class Constraints:
+    #: (pairs, 2) of tracklets: must-links, and cannot-links.
+    same: Ints
+    different: Ints
+    #: A sentence for each earlier answer that could not be obeyed.
+    notes: list[str]
 
-    `issued` is the INDEX's record of labels. Contradictions are refused.
+
+def constraints(answers: pa.Table, fresh: int, issued: pa.Table, crops: Crops, tracklets: Tracklets) -> Constraints:
+    """What the `answers` mean for these tracklets. `issued` is the INDEX's record of labels.
+
+    A contradiction among the last `fresh` answers is refused. One that only new tracks have brought about must not stop
+    a run, so the oldest answer in it is set aside. Like one whose boxes are gone, it is kept, and may count again.
     """
     keys = [key for end in ENDS for key in track_keys(answers, end)]
-    owners, rows = locate(spans_of_labels(keys, issued, crops, tracklets.paths), crops)
-    named = [np.unique(crops.tracklets[rows[own]]).tolist() for own in members(owners, len(keys))]
-    held = []
-    same: list[tuple[int, int]] = []
-    different: list[tuple[int, int]] = []
-    for one, other, verdict in zip(named, named[len(answers) :], answers["same"].to_pylist(), strict=False):
-        held.append(bool(one and other))
-        if held[-1] and verdict:
-            same += pairwise(one + other)
-        elif held[-1]:
-            different += product(one, other)
-    must, cannot = (np.array(each, np.int64).reshape(-1, 2) for each in (same, different))
+    named, verdicts = tracklets_under(anchors_of(keys, issued), crops), answers["same"].to_pylist()
+    ends = [(named[row].tolist(), named[row + len(answers)].tolist()) for row in range(len(answers))]
+    obeyed, notes = [row for row, (one, other) in enumerate(ends) if one and other], []
+    for count in (len(answers) - fresh, len(answers)):
+        while True:
+            rows = [row for row in obeyed if row < count]
+            same = _array(pair for row in rows if verdicts[row] for pair in pairwise(ends[row][0] + ends[row][1]))
+            different = _array(pair for row in rows if not verdicts[row] for pair in product(*ends[row]))
+            groups, apart = components(len(tracklets), *same.T), np.concatenate([different, tracklets.seen_apart])
+            if not len(clashes := np.flatnonzero(groups[apart[:, 0]] == groups[apart[:, 1]])):
+                break
+            labels = {
+                tracklet: "/".join(key) for key, own in zip(keys, named, strict=True) for tracklet in own.tolist()
+            }
+            one, other = apart[clashes[0]]
+            reason = "are also answered as different" if clashes[0] < len(different) else "share a frame"
+            clash = f"The answers make {labels[one]} and {labels[other]} one person, but they {reason}."
+            if count == len(answers) and fresh:
+                raise InputError(f"{clash} Correct the answers.")
+            obeyed.remove(next(row for row in rows if groups[one] in groups[ends[row][0] + ends[row][1]]))
+            notes.append(f"{clash} The oldest of those answers is set aside.")
+    return Constraints(same, different, notes)
 
-    groups = components(len(tracklets), *must.T)
-    labels = {tracklet: key for key, own in zip(keys, named, strict=True) for tracklet in own}
-    for apart, reason in ((cannot, "are also answered as different"), (tracklets.seen_apart, "share a frame")):
-        if len(clashes := apart[groups[apart[:, 0]] == groups[apart[:, 1]]]):
-            one, other = ("/".join(labels[tracklet]) for tracklet in clashes[0])
-            raise InputError(f"The answers make {one} and {other} one person, but they {reason}. Correct the answers.")
-    return answers.filter(pa.array(held, pa.bool_())), must, cannot
+
+def _array(pairs: Iterable[tuple[int, int]]) -> Ints:
+    return np.array(list(pairs), np.int64).reshape(-1, 2)
+
+
+def tracklets_under(anchors: pa.Table, crops: Crops, follow: bool = False) -> list[Ints]:
+    """For each anchor, the tracklets that lie mostly under it; or, if none does, the one that has most under it."""
+    found, count = find(anchors, crops, follow), len(crops.tracklet_rows)
+    sizes = np.bincount(crops.tracklets, pc.list_value_length(crops.column("track_boxes")).fill_null(1).to_numpy())
+    pairs, places = np.unique(found.anchors * count + crops.tracklets[found.crops], return_inverse=True)
+    (owners, tracklets), boxes = np.divmod(pairs, count), np.bincount(places, found.boxes).astype(float)
+    chosen = (2 * boxes > sizes[tracklets]) | np.isin(np.arange(len(pairs)), best_by(owners, boxes))
+    owners, tracklets = owners[chosen], tracklets[chosen]
+    return [tracklets[own] for own in members(owners, len(anchors))]

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from crosscam.core.files import StrPath, owning, read_manifest, write_json
-from crosscam.gallery import store
-from crosscam.gallery.store import Index
+from crosscam.core.files import StrPath, read_manifest, write_json
+from crosscam.core.transactions import Change, owning, recover
+from crosscam.gallery import manifest
 
 FORMAT = 2
+FORMATS = range(1, FORMAT + 1)
 MANIFEST = "run.json"
 
 
@@ -37,11 +38,18 @@ class SiteFolder:
         """What `remember` was last given under this key, or None."""
         return self._manifest().get(key)
 
-    def remember(self, key: str, value: object) -> None:
-        write_json(self.manifest, self._manifest() | {"format": FORMAT, key: value})
+    def remember(self, key: str, value: object, change: Change | None = None) -> None:
+        """At once, or as part of a `change` to the site."""
+        if (fields := self._manifest() | {"format": FORMAT, key: value}) != self._manifest():
+            write_json(change.put(MANIFEST) if change else self.manifest, fields)
+
+    @property
+    def has_index(self) -> bool:
+        recover(self.index)
+        return (self.index / manifest.MANIFEST).exists()
 
     def _manifest(self) -> dict[str, Any]:
-        return read_manifest(self.manifest, "run folder", FORMAT) if self.manifest.exists() else {}
+        return read_manifest(self.manifest, "run folder", FORMATS) if self.manifest.exists() else {}
 
     @property
     def manifest(self) -> Path:
@@ -64,6 +72,11 @@ class SiteFolder:
     def borrowed_model(self) -> Path:
         """A MODEL from elsewhere, from which every retraining starts."""
         return self.root / "borrowed-model"
+
+    @property
+    def recipe(self) -> Path:
+        """A copy of the user's recipe file, for when the model must be made again."""
+        return self.root / "model-recipe.toml"
 
     @property
     def tracks(self) -> Path:
@@ -91,9 +104,11 @@ class SiteFolder:
 
 
 @contextmanager
-def writing_index(path: StrPath) -> Iterator[tuple[Path, SiteFolder | None]]:
-    """Be the only writer of an INDEX, and of its SITE if it has one. `path` names either."""
-    folder = Index.open(index_in(path)).folder
+def owning_index(path: StrPath) -> Iterator[tuple[Path, SiteFolder | None]]:
+    """Be the only writer of an INDEX that exists, and of its SITE if it has one. `path` names either."""
+    folder = index_in(path)
+    recover(folder)
+    read_manifest(folder / manifest.MANIFEST, "INDEX", manifest.FORMATS)
     site = SiteFolder.around(folder)
-    with site.owned() if site else nullcontext(), owning(folder, "INDEX", store.MANIFEST):
+    with site.owned() if site else nullcontext(), owning(folder, "INDEX", manifest.MANIFEST):
         yield folder, site

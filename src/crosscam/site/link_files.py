@@ -10,7 +10,8 @@ import xlsxwriter
 
 from crosscam.core.errors import InputError
 from crosscam.core.links import Links
-from crosscam.core.times import format_time
+from crosscam.core.tables import numbers
+from crosscam.core.times import format_times
 
 _SHEET_ROWS = 1_048_576
 
@@ -29,7 +30,7 @@ def with_dates(table: pa.Table, **clocks: str) -> pa.Table:
     """Each named column of seconds in ISO 8601, where the column of its clock says that it holds dates."""
     for name, clock in clocks.items():
         if table[clock].null_count < len(table):
-            texts = pa.array(map(format_time, table[name].to_pylist(), table[clock].to_pylist()), pa.string())
+            texts = pa.array(format_times(numbers(table[name]), table[clock].to_pylist()), pa.string())
             table = table.set_column(table.column_names.index(name), name, texts)
     return table
 

@@ -14,14 +14,18 @@ from crosscam.core.tracklets import Tracklets
 _LONGEST_FILLED_SECONDS = 1.0
 
 
+def mot_file_name(camera: str, clip: str) -> str:
+    name = PurePosixPath(camera, f"{clip}.txt")
+    if name.is_absolute() or ".." in name.as_posix().replace("\\", "/").split("/"):
+        raise InputError(f"The DATA is damaged: {name} cannot be a camera and a clip. Ingest it again.")
+    return name.as_posix()
+
+
 def mot_files(crops: Crops, tracklets: Tracklets, identities: Ints, shown: Bools) -> Iterator[tuple[str, str]]:
     """`<camera>/<clip>.txt` and its text, for each clip with boxes. The last two arguments are by tracklet."""
     paths = tracklets.paths
     for rows in members(renumber(tracklets.clips[paths.tracklets])):
         (clip,) = crops.table.slice(crops.tracklet_rows[paths.tracklets[rows[0]]], 1).to_pylist()
-        name = PurePosixPath(clip["camera"], f"{clip['clip']}.txt")
-        if name.is_absolute() or ".." in name.as_posix().replace("\\", "/").split("/"):
-            raise InputError(f"The DATA is damaged: {name} cannot be a camera and a clip. Ingest it again.")
         rows = rows[shown[paths.tracklets[rows]]]
         # Of two boxes on one body, the larger. This also sorts them by identity, then frame.
         places = renumber(identities[paths.tracklets[rows]] * (int(paths.frames.max()) + 1) + paths.frames[rows])
@@ -31,7 +35,7 @@ def mot_files(crops: Crops, tracklets: Tracklets, identities: Ints, shown: Bools
             frames, ids, boxes = _filled(frames, ids, boxes, paths.seconds[rows])
         table = np.column_stack([frames, ids, boxes[:, :2], sizes(boxes)])[np.lexsort((ids, frames))].round(2)
         yield (
-            name.as_posix(),
+            mot_file_name(clip["camera"], clip["clip"]),
             "".join("{:.0f},{:.0f},{:g},{:g},{:g},{:g},1,-1,-1,-1\n".format(*row) for row in table.tolist()),
         )
 

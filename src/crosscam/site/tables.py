@@ -1,87 +1,69 @@
 """The tables that a site keeps for its users: links, people, visits and MOT files."""
 
 import numpy as np
-import pyarrow as pa
 
-from crosscam.core.arrays import Floats, Ints, best_by, components, overlapping, ranges_by, renumber
-from crosscam.core.crops import Crops
-from crosscam.core.files import changing
+from crosscam.core.arrays import members
+from crosscam.core.clips import in_clips
+from crosscam.core.crops import encode
 from crosscam.core.findings import clock_errors
-from crosscam.core.links import KINDS, PERSON, SCENERY
+from crosscam.core.links import SCENERY, Links
+from crosscam.core.pictures import digest_of
 from crosscam.core.spans import span_of_each
+from crosscam.core.tables import among, numbers
 from crosscam.core.tracklets import Tracklets
+from crosscam.core.transactions import Change, changing
 from crosscam.gallery.store import Index
 from crosscam.site.folder import SiteFolder
 from crosscam.site.link_files import for_users, with_dates, write_csv
-from crosscam.site.mot_files import mot_files
+from crosscam.site.mot_files import mot_file_name, mot_files
+from crosscam.site.visits import people_of, visits_of
 
-_PEOPLE = ("identity", "first_seen", "last_seen", "seconds_in_view", "visits", "cameras", "name")
-_VISITS = ("identity", "camera", "start", "end", "seconds", "clip", "first_frame", "last_frame")
+#: MOT files are made from so many clips' boxes at a time.
+_CLIPS_AT_ONCE = 64
 
 
-def write_tables(site: SiteFolder, held: Index) -> None:
-    """Replace them all at once, from the INDEX's latest links. The caller owns the site."""
-    links, crops = held.links(), held.crops()
-    tracklets, rows = Tracklets.of(crops), span_of_each(links.table, crops)[crops.tracklet_rows]
-    # A track that came after the latest linking has row -1, and is left out as scenery is.
-    identities = np.append(links.table["identity"].to_numpy(), 0)[rows]
-    kinds = np.array([*map(KINDS.index, links.table["kind"].to_pylist()), SCENERY])[rows]
-    visits = _visits(crops, tracklets, identities, np.flatnonzero(kinds == PERSON))
-    errors = dict(zip(crops.camera_names, clock_errors(crops.camera_names, held.camera_pairs()), strict=True))
+def update_tables(site: SiteFolder, held: Index) -> None:
+    """Replace, all at once, those that do not show the INDEX as it is. The caller owns the site."""
+    written, manifest = site.recall("tables") or {}, held.manifest
+    paths = [site.links, site.people, site.visits, *(site.tracks / name for name in written.get("tracks", ()))]
+    if written.get("index") == held.version and all(path.exists() for path in paths):
+        return
+    links, errors = held.links(), clock_errors(manifest.cameras, manifest.camera_pairs)
+    visits = visits_of(links.of_people)
     with changing(site.root) as change:
         write_csv(for_users(links), change.put(site.links.name))
-        write_csv(with_dates(visits, start="clock", end="clock").select(_VISITS), change.put(site.visits.name))
-        write_csv(_people(visits, errors), change.put(site.people.name))
-        for path in site.tracks.rglob("*.txt"):
-            change.delete(path.relative_to(site.root).as_posix())
-        for name, text in mot_files(crops, tracklets, identities, kinds != SCENERY):
+        write_csv(with_dates(visits, start="clock", end="clock").drop_columns("clock"), change.put(site.visits.name))
+        people = people_of(visits, dict(zip(manifest.cameras, errors.tolist(), strict=True)), manifest.names)
+        write_csv(people, change.put(site.people.name))
+        names = {str(identity): name for identity, name in manifest.names.items()}
+        tracks = _update_mot_files(site, held, written.get("tracks", {}), change)
+        site.remember("tables", {"index": held.version, "names": names, "tracks": tracks}, change)
+
+
+def _update_mot_files(site: SiteFolder, held: Index, written: dict[str, str], change: Change) -> dict[str, str]:
+    """`written` has, for each file, a digest of what it was made from. Returns the same for now."""
+    links, digests, stale = held.links(), {}, []
+    clips, ids = encode(links.table["clip_id"])
+    rows = np.column_stack(
+        [*(numbers(links.table[name]) for name in ("identity", "first_frame", "last_frame")), links.kinds]
+    )
+    for record, own in zip(map(held.clips.__getitem__, ids), members(clips + 1)[1:], strict=True):
+        if record.format > 1:
+            name = mot_file_name(record.camera, record.clip)
+            digests[name] = digest_of(record.cut_id.encode() + rows[own].tobytes())
+            stale += [record.id] if digests[name] != written.get(name) or not (site.tracks / name).exists() else []
+    for name in written.keys() - digests.keys():
+        change.delete(f"{site.tracks.name}/{name}")
+    for start in range(0, len(stale), _CLIPS_AT_ONCE):
+        some = set(stale[start : start + _CLIPS_AT_ONCE])
+        crops, own_links = (
+            held.crops(held.parts(clips=some)),
+            Links(links.table.filter(among(links.table["clip_id"], some))),
+        )
+        crops = crops.take(in_clips(some, crops))
+        places = span_of_each(own_links.table, crops)[crops.tracklet_rows]
+        # A track that came after the latest linking has row -1, and is left out as scenery is.
+        identities, kinds = np.append(own_links.table["identity"].to_numpy(), 0), np.append(own_links.kinds, SCENERY)
+        for name, text in mot_files(crops, Tracklets.of(crops), identities[places], kinds[places] != SCENERY):
             change.put(f"{site.tracks.name}/{name}").write_text(text, encoding="utf-8")
-
-
-def _visits(crops: Crops, tracklets: Tracklets, identities: Ints, chosen: Ints) -> pa.Table:
-    stays, paths = renumber(tracklets.stays(identities)[chosen]), tracklets.paths
-    firsts = chosen[np.unique(stays, return_index=True)[1]]
-    start, end = ranges_by(stays, tracklets.start[chosen], tracklets.end[chosen])
-    entered, left = ranges_by(
-        stays, *paths.at_ends(paths.seconds)[:, chosen]
-    )  # Known even where the clip's start is not.
-    frames = crops.numbers("frame")
-    known = ranges_by(
-        crops.tracklets, np.fmin(frames, crops.numbers("first_frame")), np.fmax(frames, crops.numbers("last_frame"))
-    )
-    traced = paths.at_ends(paths.frames)
-    first_frame, last_frame = ranges_by(stays, *np.where(np.isnan(traced), known, traced)[:, chosen])
-
-    columns = {name: crops.column(name).take(crops.tracklet_rows[firsts]) for name in ("camera", "clip", "clock")}
-    columns |= {"identity": identities[firsts], "start": _nullable(start), "end": _nullable(end)}
-    columns |= {"seconds": _nullable(np.where(np.isnan(start), left - entered, end - start))}
-    columns |= {"first_frame": _nullable(first_frame).cast("int64"), "last_frame": _nullable(last_frame).cast("int64")}
-    return pa.table(columns).take(np.lexsort((first_frame, start, identities[firsts])))
-
-
-def _people(visits: pa.Table, clock_errors: dict[str, float]) -> pa.Table:
-    identities, people, counts = np.unique(visits["identity"], return_inverse=True, return_counts=True)
-    start, end, seconds = (np.asarray(visits[name].to_numpy(), float) for name in ("start", "end", "seconds"))
-    cameras = visits["camera"].to_pylist()
-    errors = np.array([clock_errors[camera] for camera in cameras])
-    # A second in two overlapping views is one second.
-    spells = components(len(visits), *overlapping(people, start - errors, end - errors))
-    began, ended = ranges_by(spells, start - errors, end - errors)
-    leaders = np.unique(spells, return_index=True)[1]
-    lengths = np.where(np.isnan(began), seconds[leaders], ended - began)
-    in_view = np.bincount(people[leaders], np.nan_to_num(lengths), len(identities)).astype(float)
-    in_view[np.bincount(people, np.isfinite(seconds), len(identities)) == 0] = np.nan
-
-    first = visits.take(best_by(people, np.nan_to_num(errors - start, nan=-np.inf)))
-    last = visits.take(best_by(people, np.nan_to_num(end - errors, nan=-np.inf)))
-    seen_by = np.unique(np.column_stack([people, renumber(np.array(cameras))]), axis=0)[:, 0]
-    table = pa.table(
-        {"identity": identities, "first_seen": first["start"], "last_seen": last["end"]}
-        | {"seconds_in_view": _nullable(in_view), "visits": counts, "cameras": np.bincount(seen_by)}
-        | {"name": pa.nulls(len(identities)), "first_clock": first["clock"], "last_clock": last["clock"]}
-    )
-    return with_dates(table, first_seen="first_clock", last_seen="last_clock").select(_PEOPLE)
-
-
-def _nullable(values: Floats) -> pa.Array:
-    return pa.array(values.round(3), pa.float64(), from_pandas=True)
+    return digests

@@ -14,13 +14,14 @@ import torch
 
 from crosscam.core.crops import Crops
 from crosscam.core.errors import InputError
-from crosscam.core.files import StrPath, owning, read_manifest, refusing_damage, write_json
+from crosscam.core.files import StrPath, read_manifest, refusing_damage, write_json
 from crosscam.core.progress import log
+from crosscam.core.transactions import owning
 from crosscam.datasets.batches import TrainingCrops
 from crosscam.datasets.pixels import decoded
 from crosscam.embedding.statistics import CALIBRATION_CROPS, estimate_statistics
 from crosscam.models.encoder import Encoder
-from crosscam.models.folder import FORMAT, MANIFEST, RUN, save_model
+from crosscam.models.folder import FORMAT, FORMATS, MANIFEST, RUN, save_model
 from crosscam.models.history import save_history
 from crosscam.models.statistics import set_statistics
 from crosscam.recipes.options import Recipe
@@ -128,7 +129,7 @@ def _earlier_steps(folder: Path, kind: type[Method[Any]], request: dict[str, Any
         if (folder / MANIFEST).exists():
             raise OtherRunError(f"{folder} already holds a MODEL. Choose another --out.")
         return None
-    earlier = read_manifest(folder / RUN, "MODEL", FORMAT)
+    earlier = read_manifest(folder / RUN, "MODEL", FORMATS)
     with refusing_damage(folder):  # Options that are newer than the run get the values that it ran with.
         earlier["recipe"] = Recipe.model_validate(earlier["recipe"]).model_dump(mode="json")
         if earlier["recipe"]["method"]["name"] == request["recipe"]["method"]["name"]:
@@ -136,9 +137,7 @@ def _earlier_steps(folder: Path, kind: type[Method[Any]], request: dict[str, Any
                 mode="json"
             )
     if changed := _differences({key: earlier.get(key) for key in request}, request):
-        raise OtherRunError(
-            f"{folder} was trained with other {', '.join(changed)}. Choose another --out, or delete that folder."
-        )
+        raise OtherRunError(f"{folder} was trained with other {', '.join(changed)}. Choose another --out.")
     return int(earlier["steps"])
 
 

@@ -1,173 +1,197 @@
 """One clip, from its files to its folder in DATA."""
 
-import hashlib
-import math
 import shutil
-from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from crosscam.core.anchors import ClipBoxes, clip_boxes, of_named_clips, rows_of
+from crosscam.core.arrays import Ints, expand_ranges
+from crosscam.core.boxes import iou
+from crosscam.core.clips import ClipRecord, placed
+from crosscam.core.crops import Crops
 from crosscam.core.errors import InputError
-from crosscam.core.labels import check_labels
 from crosscam.core.pictures import digest_of
+from crosscam.core.tables import among, with_columns
 from crosscam.datasets import ingested
-from crosscam.datasets.folders import picture_names
-from crosscam.datasets.ingested import ClipRecord
 from crosscam.video.boxes import Boxes
-from crosscam.video.cutting import cut
+from crosscam.video.cutting import box_lists, cut
 from crosscam.video.cvat import read_cvat
-from crosscam.video.discovery import Clip
-from crosscam.video.frames import VideoReader, open_video
+from crosscam.video.frames import open_video
 from crosscam.video.mot import read_mot
-from crosscam.video.selection import ChosenTrack, choose
-from crosscam.video.settings import CameraOptions, Site, start_in_name, start_seconds
+from crosscam.video.recordings import VideoFile, digest_of_files, make_probes, stamp_of
+from crosscam.video.selection import by_track, choose, tidy
+from crosscam.video.settings import CameraOptions, Site
 from crosscam.video.ultralytics import read_labels
 
-TrackWriter = Callable[[VideoReader, Path], None]
+if TYPE_CHECKING:
+    from crosscam.video.detection import Detector
 
-_SAMPLED_BYTES = 1 << 16
+_DETECTED = "detected"
+#: Two cuts agree if, of the boxes of either, this share lies on a box of the other, within so many frames.
+_AGREEING_SHARE, _AGREEING_FRAMES = 0.6, 2
+
+
+class LazyDetector:
+    """Loads the site's detector when a clip first needs it, since only detecting needs torch."""
+
+    def __init__(self, site: Site, device: str | None) -> None:
+        self._site, self._device = site, device
+
+    @cached_property
+    def loaded(self) -> "Detector":
+        from crosscam.runtime.devices import choose_device
+        from crosscam.video.detection import Detector
+
+        return Detector(self._site.detector, self._site.detections_per_second, choose_device(self._device))
 
 
 class ClipJob:
-    """`earlier` describes what `home` holds, if this clip was cut before."""
+    """Brings one recording's folder up to date with its `file`.
 
-    def __init__(self, clip: Clip, site: Site, home: Path, earlier: ClipRecord | None, only_clip: bool) -> None:
-        check_labels([clip.camera], "camera", clip.frames)
-        check_labels([clip.name], "clip", clip.frames)
-        self._clip, self._home, self._earlier = clip, home, earlier
-        self._options = site.for_camera(clip.camera)
-        self._detected = not (clip.track_files or clip.label_files)
-        self._frames_digest, self._tracks_digest = _frames_digest(clip.frames), self._digest_tracks()
-        if len(clip.track_files) + bool(clip.label_files) > 1:
-            raise InputError(f"{clip.frames} has more than one set of tracks beside it. Keep one.")
-        if earlier and earlier.frames_digest != self._frames_digest:
-            raise InputError(
-                f"{clip.frames} is not the video that was ingested under that name. If it is new footage, "
-                f"give it a name of its own. To replace the old, delete {home}."
-            )
+    `record` has its present name and start, and describes its last cut, if any; `home` holds that cut, unless it was
+    deleted. `forgotten` are the site's anchors that must not be cut.
+    """
 
-        given = [site.starts[name] for name in clip.aliases if name in site.starts]
-        self._start: tuple[float | None, str | None] = (0.0 if only_clip else None, None)
-        if (start := given[0] if given else start_in_name(clip.name)) is not None:
-            self._start = start_seconds(start, self._options.time_zone, clip.frames)
-        elif earlier:
-            self._start = (earlier.start, earlier.clock)
-
-    def _digest_tracks(self) -> str:
+    def __init__(self, file: VideoFile, record: ClipRecord, home: Path | None, site: Site, forgotten: pa.Table) -> None:
+        self._file, self._clip, self._record, self._home = file, file.clip, record, home
+        self._options, self.forgotten = site.for_camera(file.clip.camera), forgotten
+        if len(file.clip.track_files) + bool(file.clip.label_files) > 1:
+            raise InputError(f"{file.clip.frames} has more than one set of tracks beside it. Keep one.")
+        self._detected = not file.clip.track_paths
         if self._detected:
-            return "detected"
-        digest = hashlib.sha256(self._options.model_dump_json(exclude={"time_zone"}, exclude_defaults=True).encode())
-        for path in self._clip.track_files:
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-        # Sizes stand in for the contents of ultralytics' files, of which an hour has a hundred thousand.
-        digest.update(repr([(frame, path.stat().st_size) for frame, path in self._clip.label_files]).encode())
-        return digest.hexdigest()[:32]
+            self._settings = site.model_dump_json(include={"detector", "detections_per_second"}, exclude_defaults=True)
+        else:
+            self._settings = self._options.model_dump_json(exclude={"time_zone"}, exclude_defaults=True)
+        self.tracks_stamp = digest_of(f"{self._settings} {stamp_of(file.clip.track_paths)}".encode())
+
+    @cached_property
+    def _tracks_digest(self) -> str:
+        if self._detected:
+            return _DETECTED if self._settings == "{}" else digest_of(self._settings.encode())
+        if self.tracks_stamp == self._record.tracks_stamp:
+            return self._record.tracks_digest
+        frames = [frame for frame, _ in self._clip.label_files]
+        return digest_of(f"{self._settings} {digest_of_files(self._clip.track_paths)} {frames}".encode())
+
+    @property
+    def keeps_old_tracks(self) -> bool:
+        """Whether detecting would do harm: the track file was only cleared away, or forgotten people would return."""
+        record = self._record
+        if not (self._detected and record.cut_id):
+            return False
+        if not record.detected:
+            return True
+        # INDEX format 3 knew a forgotten track by its label alone, which means nothing to another detector.
+        own = rows_of(self.forgotten.filter(pc.field("clip_id") == record.id))
+        by_label = any(each["data_track"] and each["boxes"] is None for each in own)
+        return by_label and record.format > 1 and record.tracks_digest != self._tracks_digest
 
     @property
     def is_done(self) -> bool:
-        if not (earlier := self._earlier):
-            return False
-        tracks_were_removed = self._detected and not earlier.detected
-        then = (earlier.format, earlier.tracks_digest, earlier.start, earlier.clock)
-        return tracks_were_removed or then == (ingested.FORMAT, self._tracks_digest, *self._start)
+        record = self._record
+        then, now = (
+            (record.format, record.content, record.tracks_digest),
+            (ingested.FORMAT, self._file.content, self._tracks_digest),
+        )
+        return self._home is not None and then == now
 
-    def cut(self, folder: Path, forgotten: pa.Table, detector: Callable[[], TrackWriter]) -> ClipRecord:
+    def cut(self, folder: Path, detector: LazyDetector) -> ClipRecord:
         """Fill `folder`, which the caller then moves to the clip's home."""
-        clip, earlier = self._clip, self._earlier
-        changed = earlier is not None and earlier.tracks_digest != self._tracks_digest
-        forgotten = forgotten.filter(pc.field("camera") == clip.camera)
-        if changed and any(track.rpartition("/")[0] == clip.name for track in forgotten["data_track"].to_pylist()):
-            raise InputError(
-                f"{clip.frames} has new tracks or settings, but someone in it was forgotten, and cutting it "
-                "again could bring them back. Restore its track file and settings, or move the clip away."
-            )
+        clip = self._clip
         (folder / ingested.PICTURES).mkdir(parents=True)
         boxes = self._read_boxes(folder / ingested.DETECTED, detector)
         if len(boxes) and (boxes.ids < 0).all():
             source = (*clip.track_files, clip.frames)[0]
             raise InputError(f"{source}: no box has a track id. Give a tracker's output, not a detector's.")
         with open_video(clip, self._options.frame_rate) as video:
-            tracks = {
-                f"{clip.name}/{track.source_id}" + (f"#{track.visit}" if track.visit > 1 else ""): track
-                for track in choose(boxes, video.width, video.height, video.frame_rate)
-            }
-            rows, owned = cut(video, _without(forgotten, tracks, boxes), boxes, folder / ingested.PICTURES)
+            tidy(boxes, video.width, video.height)
+            tracked, places = by_track(boxes, video.frame_rate)
+            unwanted = np.isin(np.arange(len(boxes)), self._find_forgotten(boxes, tracked, places))
+            chosen = choose(boxes, video.width, video.height, video.frame_rate, unwanted)
+            rows, owned = cut(video, {track.label: track for track in chosen}, boxes, folder / ingested.PICTURES)
         if self._detected:
-            ingested.remove_detections(folder, forgotten, clip.name)
-        record = ClipRecord(
-            clip.camera,
-            clip.name,
-            *self._start,
-            frames_digest=self._frames_digest,
+            ingested.remove_detections(folder, {*zip(boxes.frames[unwanted], boxes.ids[unwanted], strict=True)})
+
+        cut_id = digest_of(f"{self._file.content} {self._tracks_digest}".encode())
+        shared = {"clip_id": self._record.id, "cut_id": cut_id, "clip_detected": self._detected}
+        table = with_columns(pa.Table.from_pylist([row | shared for row in rows], ingested.SCHEMA), track_boxes=owned)
+        table = placed(table, {self._record.id: self._record})
+        record = replace(
+            self._record,
+            content=self._file.content,
+            opening=self._file.opening,
+            probes=make_probes(table, folder / ingested.PICTURES) or self._record.probes,
+            settings_digest=digest_of(self._settings.encode()),
             tracks_digest=self._tracks_digest,
+            tracks_stamp=self.tracks_stamp,
+            cut_id=cut_id,
+            lineage=self._record.lineage if self._bears_out_last_cut(tracked) else cut_id,
             detected=self._detected,
-            tracks=len({row["track"] for row in rows}),
+            tracks=len(pc.unique(table["track"])),
             crops=len(rows),
             skipped=dict(boxes.skipped),
             notes=boxes.notes,
+            forgotten=int(among(self.forgotten["clip_id"], [self._record.id]).sum()),
             format=ingested.FORMAT,
         )
-        ingested.write_clip(folder, self._table(rows, owned), record)
+        ingested.write_clip(folder, table, record)
         return record
 
-    def _read_boxes(self, detected: Path, detector: Callable[[], TrackWriter]) -> Boxes:
-        clip = self._clip
+    def _read_boxes(self, detected: Path, detector: LazyDetector) -> Boxes:
+        clip, record = self._clip, self._record
         if clip.label_files:
             return read_labels(clip.label_files, self._options)
         if clip.track_files:
             reader = read_cvat if clip.track_files[0].suffix.lower() in (".xml", ".zip") else read_mot
             return reader(clip.track_files[0], self._options)
-        if self._earlier:
+        unchanged = ingested.first_id(record.camera, record.clip, self._file.sampled_digest) == record.id
+        if self._home and record.format == 1 and record.detected and unchanged:
             shutil.copyfile(self._home / ingested.DETECTED, detected)
         else:
+            try:
+                loaded = detector.loaded
+            except InputError as error:
+                raise InputError(f"{clip.frames}: {error}") from None
             with open_video(clip, self._options.frame_rate) as video:
-                try:
-                    write_tracks = detector()
-                except InputError as error:
-                    raise InputError(f"{clip.frames}: {error}") from None
-                write_tracks(video, detected)
+                loaded.write_tracks(video, detected)
         return read_mot(detected, CameraOptions())
 
-    def _table(self, rows: list[dict[str, Any]], boxes: pa.ListArray) -> pa.Table:
-        (start, clock), clip = self._start, self._clip
-        shared = {
-            "camera": clip.camera,
-            "clip": clip.name,
-            "clip_id": digest_of(f"{clip.slug} {self._frames_digest}".encode()),
-            "clip_detected": self._detected,
-            "cut_id": digest_of(f"{self._tracks_digest} {start} {clock}".encode()),
-        }
-        for row in rows:
-            for name in ("time", "track_start", "track_end"):
-                row[name] = None if start is None or row[name] is None else start + row[name]
-            row |= shared | {"clock": None if row["time"] is None else clock}
-            row["clip_start"] = None if row["time"] is None else start
-        table = pa.Table.from_pylist(rows, ingested.SCHEMA)
-        return table.set_column(ingested.SCHEMA.get_field_index("track_boxes"), "track_boxes", boxes)
+    def _find_forgotten(self, boxes: Boxes, tracked: ClipBoxes, places: Ints) -> Ints:
+        """The rows of `boxes` to leave out. Anchors that named a track by its label alone are given its boxes."""
+        everyone = of_named_clips(self.forgotten, [self._record])
+        own = among(everyone["clip_id"], [self._record.id])
+        anchors = everyone.filter(own)
+        found = [places[tracked.under(anchor, follow=True)] for anchor in rows_of(anchors)]
+        by_label = np.asarray(anchors["data_track"].is_valid(), bool) & np.asarray(anchors["boxes"].is_null(), bool)
+        if (gaining := by_label & np.array([len(rows) > 0 for rows in found], bool)).any():
+            gained = {"boxes": box_lists(boxes, np.zeros(len(boxes)), found), "begins_track": True, "ends_track": True}
+            anchors = with_columns(
+                anchors, **{name: pc.if_else(gaining, each, anchors[name]) for name, each in gained.items()}
+            )
+            everyone = pa.concat_tables([everyone.filter(~own), anchors])
+        self.forgotten = everyone
+        return np.concatenate([places[:0], *found])
+
+    def _bears_out_last_cut(self, now: ClipBoxes) -> bool:
+        """Whether the last cut's crops still count as pictures of people: the tracks have grown, or barely moved."""
+        record = self._record
+        if not record.cut_id or record.settings_digest not in ("", digest_of(self._settings.encode())):
+            return False
+        if self._home is None:
+            return True
+        then, _ = clip_boxes(Crops(ingested.read_table(self._home, record)))
+        return max(_share_borne_out(then, now), _share_borne_out(now, then)) >= _AGREEING_SHARE
 
 
-def _without(forgotten: pa.Table, tracks: dict[str, ChosenTrack], boxes: Boxes) -> dict[str, ChosenTrack]:
-    """The tracks, less the crops that lie in these spans of their camera."""
-    kept = dict(tracks)
-    for span in forgotten.to_pylist():
-        if track := kept.get(span["data_track"]):
-            first, last = span["first_frame"] or 0, span["last_frame"] or math.inf
-            crops = [crop for crop in track.crops if not first <= boxes.frames[crop.row] <= last]
-            kept[span["data_track"]] = replace(track, crops=crops)
-    return kept
-
-
-def _frames_digest(frames: Path) -> str:
-    """Tells one video from another by its size and its middle, without reading it all."""
-    path = frames / (picture_names(frames) or [""])[0] if frames.is_dir() else frames
-    if not path.is_file():
-        return ""
-    size = path.stat().st_size
-    with path.open("rb") as file:
-        file.seek(size // 2)
-        return digest_of(str(size).encode() + file.read(_SAMPLED_BYTES))
+def _share_borne_out(one: ClipBoxes, other: ClipBoxes) -> float:
+    order = np.argsort(other.frames)
+    bounds = (np.searchsorted(other.frames[order], one.frames + by) for by in (-_AGREEING_FRAMES, _AGREEING_FRAMES + 1))
+    rows, places = expand_ranges(*bounds)
+    borne_out = np.unique(rows[iou(one.corners[rows], other.corners[order[places]]) > 0.5])
+    return len(borne_out) / len(one.frames) if len(one.frames) else 1

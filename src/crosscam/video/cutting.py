@@ -28,7 +28,7 @@ def cut(
 ) -> tuple[list[dict[str, Any]], pa.ListArray]:
     """Write the crops of the labelled `tracks` into `folder`. Returns a row for each, and the boxes that it stands for.
 
-    Times are seconds since the clip's start. Adds to the notes and counts of `boxes`.
+    Adds to the notes and counts of `boxes`.
     """
     wanted: dict[int, list[tuple[str, ChosenCrop]]] = defaultdict(list)
     ends: dict[tuple[str, int], list[int]] = {}
@@ -53,7 +53,7 @@ def cut(
             name, jpeg = f"{track.source_id}-{frame.number:06d}.jpg", to_jpeg(picture, _QUALITY)
             (folder / name).write_bytes(jpeg)
             rows.append(
-                {"path": name, "track": label, "time": frame.seconds, "frame": frame.number}
+                {"path": name, "track": label, "clip_time": frame.seconds, "frame": frame.number}
                 | {"left": left, "top": top, "width": right - left, "height": bottom - top}
                 | {"source_track": str(track.source_id), "content": digest_of(jpeg)}
                 | {"first_frame": track.first_frame, "last_frame": track.last_frame}
@@ -68,12 +68,13 @@ def cut(
     timestamps = np.interp(boxes.frames, numbers, seconds)
     spans = np.interp([[row["first_frame"], row["last_frame"]] for row in rows], numbers, seconds).tolist()
     for row, span in zip(rows, spans, strict=True):
-        row["track_start"], row["track_end"] = (None, None) if row["time"] is None else span
+        row["clip_track_start"], row["clip_track_end"] = (None, None) if row["clip_time"] is None else span
     _note_mismatch(boxes, numbers[-1])
-    return rows, _box_lists(boxes, timestamps, [each[boxes.frames[each] <= numbers[-1]] for each in owned])
+    return rows, box_lists(boxes, timestamps, [each[boxes.frames[each] <= numbers[-1]] for each in owned])
 
 
-def _box_lists(boxes: Boxes, seconds: Floats, owned: list[Ints]) -> pa.ListArray:
+def box_lists(boxes: Boxes, seconds: Floats, owned: list[Ints]) -> pa.ListArray:
+    """A list of `BOX` for each of the `owned` sets of rows."""
     rows = np.concatenate([np.empty(0, np.int64), *owned])
     columns = [boxes.frames[rows], boxes.source_frames[rows], seconds[rows], *boxes.places[rows].T]
     values = pa.StructArray.from_arrays(

@@ -1,7 +1,6 @@
 """The clips in a FOOTAGE folder, and the tracks that go with each."""
 
 import configparser
-import hashlib
 import re
 from collections import defaultdict
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from crosscam.core.errors import InputError
 from crosscam.core.files import is_output, read_text, visible
 from crosscam.datasets.folders import subfolders
 
-_VIDEO_SUFFIXES = frozenset(
+VIDEO_SUFFIXES = frozenset(
     ".mp4 .m4v .mov .mkv .webm .avi .mpg .mpeg .ts .mts .m2ts .wmv .asf .flv .3gp .ogv .mxf .vob .dav "  # noqa: SIM905
     ".h264 .264 .h265 .265 .hevc .mjpeg .mjpg .y4m .nut .ivf .dv .gif".split()
 )
@@ -25,8 +24,6 @@ class Clip:
     name: str
     #: A video file, or a folder of numbered frames.
     frames: Path
-    #: The names by which site.toml may speak of it.
-    aliases: tuple[str, ...]
     #: A MOT or CVAT file.
     track_files: tuple[Path, ...] = ()
     #: ultralytics' files, with the frame that each numbers.
@@ -35,10 +32,8 @@ class Clip:
     info: Path | None = None
 
     @property
-    def slug(self) -> str:
-        """A name for its folder that is safe on every system, whatever the user's text holds."""
-        readable = re.sub(r"[^A-Za-z0-9]+", "-", f"{self.camera} {self.name}").strip("-")[:60]
-        return f"{readable or 'clip'}-{hashlib.sha256(f'{self.camera}/{self.name}'.encode()).hexdigest()[:8]}"
+    def track_paths(self) -> list[Path]:
+        return [*self.track_files, *(path for _, path in self.label_files)]
 
 
 def find_clips(footage: Path) -> tuple[list[Clip], list[Path]]:
@@ -57,10 +52,10 @@ def find_clips(footage: Path) -> tuple[list[Clip], list[Path]]:
         for path in files:
             if path.suffix.lower() in _TRACK_SUFFIXES:
                 track_files[path.stem].append(path)
-        videos = [path for path in files if path.suffix.lower() in _VIDEO_SUFFIXES]
+        videos = [path for path in files if path.suffix.lower() in VIDEO_SUFFIXES]
         for video in videos:
-            camera, name, aliases = _names(video, video.with_suffix(""), footage)
-            clips.append(Clip(camera, name, video, aliases, tuple(track_files[video.stem]), tuple(labels[video.stem])))
+            camera, name = _names(video.with_suffix(""), footage)
+            clips.append(Clip(camera, name, video, tuple(track_files[video.stem]), tuple(labels[video.stem])))
         stems = {path.stem for path in videos} | {path.name for path in inner}
         orphans.extend(found[0] for stem, found in track_files.items() if stem not in stems)
         orphans.extend(found[0][1] for stem, found in labels.items() if stem not in stems)
@@ -72,10 +67,9 @@ def find_clips(footage: Path) -> tuple[list[Clip], list[Path]]:
     return clips, orphans
 
 
-def _names(path: Path, bare: Path, footage: Path) -> tuple[str, str, tuple[str, ...]]:
+def _names(bare: Path, footage: Path) -> tuple[str, str]:
     camera, *rest = bare.relative_to(footage).parts or (bare.name,)
-    aliases = (path.relative_to(footage).as_posix(), "/".join([camera, *rest]))
-    return camera, "/".join(rest) or camera, aliases
+    return camera, "/".join(rest) or camera
 
 
 def _labels_by_stem(folder: Path) -> dict[str, list[tuple[int, Path]]]:
@@ -97,8 +91,8 @@ def _sequence(folder: Path, footage: Path) -> Clip | None:
         candidates = [folder.with_name(f"{folder.name}.txt"), folder / "gt" / "gt.txt"]
     if not frames.is_dir():
         return None
-    camera, name, aliases = _names(folder, folder, footage)
-    return Clip(camera, name, frames, aliases, tuple(path for path in candidates if path.is_file())[:1], info=info)
+    camera, name = _names(folder, footage)
+    return Clip(camera, name, frames, tuple(path for path in candidates if path.is_file())[:1], info=info)
 
 
 def sequence_info(path: Path | None) -> dict[str, str]:

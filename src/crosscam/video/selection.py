@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crosscam.core.arrays import Floats, Ints, group_pairs, members, renumber
+from crosscam.core.anchors import ClipBoxes
+from crosscam.core.arrays import Bools, Floats, Ints, group_pairs, members, renumber
 from crosscam.core.boxes import areas, intersections, iou, sizes
 from crosscam.video.boxes import Boxes
 from crosscam.video.tracklets import cut_track
@@ -39,18 +40,15 @@ class ChosenCrop:
 @dataclass(frozen=True)
 class ChosenTrack:
     source_id: int
-    #: 1, then 2 and so on when the id returns after a long gap.
-    visit: int
+    #: The id, with #2 and so on when it returns after a long gap.
+    label: str
     first_frame: int
     last_frame: int
     crops: list[ChosenCrop]
 
 
-def choose(boxes: Boxes, width: int, height: int, frame_rate: float) -> list[ChosenTrack]:
-    """Cut a clip's tracks into tracklets, and pick the boxes of each to make crops of. The rest describe the video.
-
-    It sorts `boxes` by frame, turns fractions into pixels, and counts those unfit for crops in `boxes.skipped`.
-    """
+def tidy(boxes: Boxes, width: int, height: int) -> None:
+    """Sort the boxes by frame, drop those that cannot be, and turn fractions of the frame into pixels."""
     boxes.skip(boxes.frames < 1, "before the first frame")
     boxes.take(np.lexsort((boxes.ids, boxes.frames)))
     twice = np.zeros(len(boxes), bool)
@@ -59,6 +57,32 @@ def choose(boxes: Boxes, width: int, height: int, frame_rate: float) -> list[Cho
     if boxes.relative:
         boxes.places, boxes.relative = boxes.places * ([width, height] * 2), False
 
+
+def by_track(boxes: Boxes, frame_rate: float) -> tuple[ClipBoxes, Ints]:
+    """The `tidy` boxes that have an id, and the row of each."""
+    visits = _visits(boxes, frame_rate)
+    rows = np.concatenate([np.empty(0, np.int64), *(own for _, own in visits)])
+    tracks = np.repeat(np.arange(len(visits)), [len(own) for _, own in visits])
+    labels = [_label(boxes.ids[own[0]], visit) for visit, own in visits]
+    first_frames = np.array([boxes.frames[own[0]] for _, own in visits], np.int64)
+    return ClipBoxes(
+        boxes.frames[rows], boxes.source_frames[rows], boxes.corners(rows), tracks, labels, first_frames
+    ), rows
+
+
+def _label(source_id: int, visit: int) -> str:
+    return f"{source_id}#{visit}" if visit > 1 else str(source_id)
+
+
+def choose(
+    boxes: Boxes, width: int, height: int, frame_rate: float, unwanted: Bools | None = None
+) -> list[ChosenTrack]:
+    """Cut a clip's tracks into tracklets, and pick the boxes of each to make crops of.
+
+    `boxes` are `tidy`, and the next three describe the video. Those unfit for crops are counted in `boxes.skipped`.
+    The `unwanted` are left out, but still hide those behind them.
+    """
+    wanted = np.ones(len(boxes), bool) if unwanted is None else ~unwanted
     whole = boxes.corners(np.arange(len(boxes)))
     corners = np.rint(whole).clip(0, [width, height] * 2)
     covered, crowding = _occlusion(boxes.frames, corners)
@@ -75,14 +99,16 @@ def choose(boxes: Boxes, width: int, height: int, frame_rate: float) -> list[Cho
         if not quality[rows].any():
             boxes.notes.append(f"Track {boxes.ids[rows[0]]} is left out: no box of it lies in the frame.")
             continue
+        if not quality[rows[wanted[rows]]].any():
+            continue
         tracklets = cut_track(seconds[rows], whole[rows], crowding[rows], interval)
         crops = [
             ChosenCrop(row, corners[row].astype(int).tolist(), float(quality[row]), int(boxes.frames[piece[0]]), own)
-            for piece in _with_a_crop(rows, tracklets, quality)
+            for piece in _with_a_crop(rows[wanted[rows]], tracklets[wanted[rows]], quality)
             for row, own in _best(piece, quality, boxes.frames, frame_rate)
         ]
         first, last = boxes.frames[rows[[0, -1]]].tolist()
-        chosen.append(ChosenTrack(int(boxes.ids[rows[0]]), visit, first, last, crops))
+        chosen.append(ChosenTrack(int(boxes.ids[rows[0]]), _label(boxes.ids[rows[0]], visit), first, last, crops))
     return chosen
 
 

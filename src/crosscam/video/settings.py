@@ -1,24 +1,15 @@
-"""`site.toml`: what the files cannot say. Also each clip's start."""
+"""`site.toml`: what the files cannot say."""
 
-import re
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
-from crosscam.core.errors import InputError
 from crosscam.core.layout import Layout
-from crosscam.core.times import to_seconds
 from crosscam.recipes import check_options, read_toml
 from crosscam.recipes.options import Options
-
-_STAMP = re.compile(
-    r"(?<!\d)((?:19|20)\d\d)[-_.]?(\d\d)[-_.]?(\d\d)[T_ -]{0,3}(\d\d)[-_:.h]?(\d\d)(?:[-_:.m]?(\d\d)(?:\.?(\d{3}))?)?"
-    r"(?!\d)(Z(?![a-zA-Z]))?"
-)
-_UNIX_STAMP = re.compile(r"(?<!\d)(1[5-9]\d{8})(\d{3})?(?!\d)")
 
 
 class CameraOptions(Options):
@@ -68,32 +59,3 @@ def read_site(footage: Path) -> Site:
 
 def _tidy(table: Any) -> Any:
     return {key.strip().lower(): value for key, value in table.items()} if isinstance(table, dict) else table
-
-
-def start_in_name(name: str) -> datetime | None:
-    """The first timestamp in a clip's name, such as 2026-01-31_08-30-00, 20260131T0830Z or Unix seconds."""
-    for match in _STAMP.finditer(name):
-        year, month, day, hour, minute, second, milliseconds = (int(part or 0) for part in match.groups()[:7])
-        try:
-            return datetime(year, month, day, hour, minute, second, 1000 * milliseconds, UTC if match[8] else None)
-        except ValueError:
-            continue
-    if stamp := _UNIX_STAMP.search(name):
-        return datetime.fromtimestamp(int(stamp[1]) + int(stamp[2] or 0) / 1000, UTC)
-    return None
-
-
-def start_seconds(start: float | datetime, zone: ZoneInfo | None, clip: Path) -> tuple[float, str | None]:
-    """A start's seconds and clock."""
-    if not isinstance(start, datetime):
-        return start, None
-    if zone is None:
-        return to_seconds(start)
-    if start.tzinfo is not None:
-        return to_seconds(start.astimezone(zone))
-    if start.replace(tzinfo=zone).utcoffset() != start.replace(tzinfo=zone, fold=1).utcoffset():
-        raise InputError(
-            f"{clip}: the clocks change at {start} in {zone}, so its start is ambiguous. "
-            "Give it with its offset under [starts] in site.toml."
-        )
-    return to_seconds(start.replace(tzinfo=zone))

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from crosscam.core.files import StrPath, owning, write_json
+from crosscam.core.files import StrPath, write_json
 from crosscam.core.progress import log
 from crosscam.core.spans import span_of_each
+from crosscam.core.transactions import owning
 from crosscam.datasets.synthetic.crops import draw_crops
 from crosscam.datasets.synthetic.footage import NOBODY, draw_footage
 from crosscam.gallery.store import Index
@@ -54,7 +55,7 @@ def demo(out: StrPath = "crosscam-demo", *, device: str | None = None) -> Demons
         train(site.data, folder / "untrained", recipe=recipe, settings={"steps": 0}, device=device)
         before, after = (evaluate(model, test, device=device) for model in (folder / "untrained", site.model))
 
-        scores = _score(Index.open(site.index), truth)
+        scores = _score(Index(site.index), truth)
     return Demonstration(folder, result.report, before, after, replace(result.linking, truth=scores), _PEOPLE)
 
 

@@ -4,18 +4,22 @@ import re
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from crosscam.core.arrays import spread
 from crosscam.core.errors import InputError, needing_extra
 from crosscam.core.files import StrPath, replacing
-from crosscam.core.links import KINDS, PERSON, Links
+from crosscam.core.links import Links
 from crosscam.deployment.targets import TARGETS, ExportedGraph, TargetName
 from crosscam.deployment.threshold import fit_threshold
-from crosscam.gallery.store import Index, statistics_file
+from crosscam.gallery.search import all_tracks
+from crosscam.gallery.store import Index
+from crosscam.gallery.thumbnails import read_thumbnails
 from crosscam.models.folder import load_model
-from crosscam.models.statistics import load_statistics, stored_statistics, typical_statistics
+from crosscam.models.statistics import Statistics, load_statistics, stored_statistics, typical_statistics
 from crosscam.runtime.devices import choose_device
 from crosscam.site.folder import index_in
 
@@ -63,26 +67,19 @@ def export(
         import onnxscript  # noqa: F401 - torch would miss it only later
 
         from crosscam.deployment.onnx_graphs import Graph
-    loaded, held = load_model(model, choose_device("cpu")), None if index is None else Index.open(index_in(index))
-    if held and held.manifest.model != loaded.digest:
-        raise InputError(f"{index} was made with another model, so its statistics do not fit. Index with {model}.")
-    network, cameras = loaded.encoder, sorted(held.manifest.cameras) if held else []
-    own = [load_statistics(held.folder / statistics_file(camera)) for camera in cameras] if held else []
-    whole = typical_statistics(own) if own else stored_statistics(network)
+    loaded = load_model(model, choose_device("cpu"))
+    network, sets = loaded.encoder, [_Fitting(None, stored_statistics(loaded.encoder), Links.COLUMNS.empty_table(), [])]
+    if index is not None:
+        digest, own = Index.read(index_in(index), lambda held: (held.manifest.model, _fittings(held, per_camera)))
+        if digest != loaded.digest:
+            raise InputError(f"{index} was made with another model, so its statistics do not fit. Index with {model}.")
+        sets = own or sets
 
-    tracks = held.tracks(held.crops(boxes=False)) if held else Links.COLUMNS.empty_table()
     files = []
     with ExitStack() as written:  # Nothing takes its place until every graph has passed its check.
-        for number, (camera, statistics) in enumerate(
-            zip(cameras, own, strict=True) if per_camera else [(None, whole)]
-        ):
+        for number, (camera, statistics, tracks, pictures) in enumerate(sets):
             graph = Graph(network, statistics, TARGETS[consumer])
-            fitted = tracks if camera is None else tracks.filter(pc.field("camera") == camera)
-            fitted = fitted.filter(pc.field("kind") == KINDS[PERSON])
-            fitted = fitted.take(spread(len(fitted), _FITTED_TRACKS))
-            threshold, kept = fit_threshold(
-                fitted, held.thumbnails(fitted) if held else [], graph, network.options.size
-            )
+            threshold, kept = fit_threshold(tracks, pictures, graph, network.options.size)
             stem = f"crosscam_{consumer}" + ("" if camera is None else f"_{number + 1}_{_plain_name(camera)}")
             path, configuration = Path(out) / f"{stem}.onnx", Path(out) / (stem + TARGETS[consumer].suffix)
             text = TARGETS[consumer].configure(
@@ -92,6 +89,32 @@ def export(
             written.enter_context(replacing(configuration)).write_text(text, encoding="utf-8")
             files.append(ExportedFile(camera, path, configuration, graph.lowest_cosine, threshold, kept))
     return Export(consumer, files)
+
+
+class _Fitting(NamedTuple):
+    """What one exported file is fitted to."""
+
+    camera: str | None
+    statistics: Statistics
+    tracks: pa.Table
+    thumbnails: list[list[bytes]]
+
+
+def _fittings(held: Index, per_camera: bool) -> list[_Fitting]:
+    """A camera that has several conditions is taken in its commonest."""
+    manifest, people = held.manifest, Links(all_tracks(held, held.crops(boxes=False))).of_people
+    own = {
+        each: load_statistics(held.path(manifest.conditions[manifest.conditions_of(each)[0]].statistics))
+        for each in manifest.cameras
+    }
+    found = []
+    for camera, statistics in (
+        own.items() if per_camera or not own else [(None, typical_statistics(list(own.values())))]
+    ):
+        tracks = people if camera is None else people.filter(pc.field("camera") == camera)
+        tracks = tracks.take(spread(len(tracks), _FITTED_TRACKS))
+        found.append(_Fitting(camera, statistics, tracks, read_thumbnails(held, tracks)))
+    return found
 
 
 def _plain_name(camera: str) -> str:

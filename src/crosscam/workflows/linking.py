@@ -6,23 +6,23 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from crosscam.association.identities import Identities, associate
-from crosscam.association.request import Request
-from crosscam.core.crops import Crops
-from crosscam.core.files import StrPath, changing, replacing
+from crosscam.app.report import update_report
+from crosscam.association.estimates import Estimates
+from crosscam.core.crops import encode
+from crosscam.core.files import StrPath, replacing
 from crosscam.core.findings import CameraPair
-from crosscam.core.links import SCENERY, SCRAP, track_keys
-from crosscam.core.tracklets import Tracklets
-from crosscam.gallery import store
-from crosscam.gallery.store import Index
+from crosscam.core.links import SCENERY, SCRAP
+from crosscam.core.spans import span_of_each
+from crosscam.gallery.manifest import TABLE
+from crosscam.gallery.store import Index, editing
 from crosscam.metrics.links import LinkScores, count_pairs, score_identities
-from crosscam.models.history import Histories, read_history
-from crosscam.site.answers import AnsweredPrecision, combine, constraints, read_answers
-from crosscam.site.folder import writing_index
+from crosscam.site.answers import AnsweredPrecision, read_answers
+from crosscam.site.folder import owning_index
 from crosscam.site.link_files import for_users, writer_for
-from crosscam.site.links import to_links
+from crosscam.site.linking import update_links
+from crosscam.site.names import take_names
 from crosscam.site.settings import LinkSettings
-from crosscam.site.tables import write_tables
+from crosscam.site.tables import update_tables
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,8 @@ class Linking:
     answers: AnsweredPrecision | None
     #: From the `person` column, where there is one. Computed after linking.
     truth: LinkScores | None
+    #: A sentence for each earlier answer that could not be obeyed.
+    notes: list[str]
 
 
 def link(
@@ -68,62 +70,60 @@ def link(
     `precision` (0.95) is the share of linked pairs of tracks that should truly be one person. Without `time`, times
     are not compared across cameras or clips. Dated tracks more than `window_hours` (24) apart are not compared.
     A SITE remembers these three, and rewrites its tables. `answers` are obeyed, now and in later calls.
+
+    While the settings and the model stay the same, only the hours around what has changed are linked anew.
     """
     write = None if out is None else writer_for(Path(out))
-    with writing_index(index) as (folder, site):
+    with owning_index(index) as (folder, site):
         settings = LinkSettings.of(site, precision=precision, time=time, window_hours=window_hours)
-        with changing(folder) as change:
-            held = Index.open(folder)
-            crops, issued, verdicts, implied = held.crops(), held.labels(), held.answers(), None
-            tracklets = Tracklets.of(crops.anonymous())
-            if answers is not None:
-                forgotten = track_keys(held.forgotten(), ("camera", "data_track"))
-                given, implied = read_answers(Path(answers), {*crops.track_keys, *track_keys(issued), *forgotten})
-                verdicts = combine(verdicts, given)
-            verdicts, same, different = constraints(verdicts, issued, crops, tracklets)
-            histories = Histories.of(read_history(folder / store.MODEL), crops)
-            trained = histories if histories.trained.any() else None
-            request = Request(settings.time, 3600 * settings.window_hours, same, different, trained)
-            found = associate(tracklets, held.appearance(crops), settings.precision, request)
-
-            links, labels = to_links(found, crops, tracklets, held.links(), issued)
-            held.put_links(change, links, found.head_count, found.camera_pairs)
-            for name, table in ((store.LABELS, labels), (store.ANSWERS, verdicts)):
-                if len(table):
-                    held.put(change, name, table)
-            held.save(change)
-            table = for_users(links)
+        with editing(folder) as held:
+            if site:
+                take_names(site, held.manifest)
+            given, implied = (None, None) if answers is None else read_answers(Path(answers), held)
+            update_links(held, settings, given)
+            result = _summary(held, settings.time, implied)
             if out is not None and write is not None:
                 with replacing(Path(out)) as scratch:
-                    write(table, scratch)
+                    write(result.table, scratch)
+            if site:
+                site.remember("link", asdict(settings))
         if site:
-            site.remember("link", asdict(settings))
-            write_tables(site, Index.open(folder))
-    return _summary(table, found, crops, settings.time and crops.has("time"), implied)
+            update_tables(site, linked := Index(folder))
+            update_report(site, linked)
+    return result
 
 
-def _summary(
-    table: pa.Table, found: Identities, crops: Crops, used_time: bool, answers: AnsweredPrecision | None
-) -> Linking:
-    firsts = np.unique(found.parts, return_index=True)[1]
-    groups, cameras, count = found.groups[firsts], crops.cameras[crops.tracklet_rows[firsts]], found.head_count
-    true_pairs = found.found_pairs + found.missed_pairs
+def _summary(held: Index, use_time: bool, answers: AnsweredPrecision | None) -> Linking:
+    links = held.links()
+    estimates, ids, cameras = (
+        Estimates.of_links(links),
+        links.table["identity"].to_numpy(),
+        encode(links.table["camera"])[0],
+    )
+    kinds, true_pairs = (
+        links.kinds[np.unique(ids, return_index=True)[1]],
+        estimates.found_pairs + estimates.missed_pairs,
+    )
+    crops = held.crops(held.parts(clips={TABLE}), boxes=False)
     return Linking(
-        table=table,
-        tracks=len(table),
-        identities=len(found.kinds),
-        people=count.people,
-        scraps=int((found.kinds == SCRAP).sum()),
-        scenery=int((found.kinds == SCENERY).sum()),
-        people_low=count.low,
-        people_high=count.high,
-        linked_pairs=count_pairs(groups),
-        cross_camera_pairs=count_pairs(groups) - count_pairs(groups, cameras),
-        estimated_precision=found.precision,
-        estimated_recall=found.found_pairs / true_pairs if true_pairs >= 0.5 else None,
-        missed_pairs=round(found.missed_pairs),
-        used_time=used_time,
-        camera_pairs=found.camera_pairs,
+        table=for_users(links),
+        tracks=len(ids),
+        identities=len(kinds),
+        people=estimates.head_count.people,
+        scraps=int((kinds == SCRAP).sum()),
+        scenery=int((kinds == SCENERY).sum()),
+        people_low=estimates.head_count.low,
+        people_high=estimates.head_count.high,
+        linked_pairs=count_pairs(ids),
+        cross_camera_pairs=count_pairs(ids) - count_pairs(ids, cameras),
+        estimated_precision=estimates.precision,
+        estimated_recall=estimates.found_pairs / true_pairs if true_pairs >= 0.5 else None,
+        missed_pairs=round(estimates.missed_pairs),
+        used_time=use_time and links.table["start"].null_count < len(ids),
+        camera_pairs=held.manifest.camera_pairs,
         answers=answers,
-        truth=score_identities(found.groups[crops.tracklets[crops.first_rows]], crops) if crops.has("person") else None,
+        truth=score_identities(ids[span_of_each(links.table, crops)[crops.first_rows]], crops)
+        if crops.has("person")
+        else None,
+        notes=held.manifest.set_aside,
     )

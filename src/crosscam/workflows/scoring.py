@@ -7,8 +7,6 @@ import numpy as np
 
 from crosscam.core.errors import InputError
 from crosscam.core.files import StrPath
-from crosscam.core.links import track_keys
-from crosscam.datasets import ingested
 from crosscam.gallery.store import Index
 from crosscam.metrics.tracking import NamedBoxes, TrackingScores, score_tracking
 from crosscam.site.folder import SiteFolder, index_in
@@ -31,14 +29,12 @@ def score(site: StrPath, truth: StrPath) -> Scoring:
 
     Missed and false boxes count, so this judges the tracker as well as the linking.
     """
-    held = Index.open(index_in(site))
-    if (folder := SiteFolder.around(held.folder)) is None or not folder.tracks.is_dir():
+    linked, records = Index.read(index_in(site), lambda held: (held.links(), held.clips))
+    if (folder := SiteFolder.around(index_in(site))) is None or not folder.tracks.is_dir():
         raise InputError(f"{site} holds no tracks to score. Give a folder that crosscam run filled from FOOTAGE.")
     if not Path(truth).is_dir():
         raise InputError(f"{truth} is not a folder. TRUTH is a folder of <camera>.txt or <camera>/<clip>.txt.")
-    linked = held.links()
-    clips = {key for key in track_keys(linked.table, ("camera", "clip")) if key[1]}
-    clips |= {(record.camera, record.clip) for record in ingested.read_records(folder.data).values()}
+    clips = {(record.camera, record.clip) for record in records.values()}
     files = pair_files(folder.tracks, Path(truth), sorted(clips))
     pairs = [(read_boxes(true), read_boxes(found)) for true, found in files.items()]
     thinned = [(_on_frames_of(found, true), found) for true, found in pairs]

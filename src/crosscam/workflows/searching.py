@@ -6,21 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crosscam.association.queries import EXAMPLES, Matcher
-from crosscam.core.arrays import Floats, renumber, unit
 from crosscam.core.errors import InputError
 from crosscam.core.files import StrPath
-from crosscam.core.spans import span_of_each
-from crosscam.core.times import format_time
-from crosscam.datasets.pixels import PictureFiles
-from crosscam.embedding.inference import embed_rows, prepare
-from crosscam.gallery import store
-from crosscam.gallery.store import Index, statistics_file
-from crosscam.models.encoder import Network
-from crosscam.models.folder import load_model
-from crosscam.models.statistics import load_statistics, typical_statistics
+from crosscam.core.times import format_times
 from crosscam.runtime.devices import choose_device
 from crosscam.site.folder import index_in
+from crosscam.site.search import Snapshot
 
 
 @dataclass(frozen=True)
@@ -47,58 +38,29 @@ class Search:
 
 
 class Searcher:
-    """An INDEX held open, for many searches."""
+    """An INDEX held open, for many searches. Each answers from the INDEX as it is then."""
 
     def __init__(self, index: StrPath, *, device: str | None = None) -> None:
-        self._index = Index.open(index_in(index))
-        self._encoder = load_model(self._index.folder / store.MODEL, choose_device(device)).encoder
-        self._networks: dict[str | None, Network] = {}
-        crops = self._index.crops(boxes=False).anonymous()
-        tracks = self._index.tracks(crops)
-        # Crops that came after the latest linking may lie outside every part of their track, and wait for the next.
-        rows, units = np.unique(span_of_each(tracks, crops), return_inverse=True)
-        vectors, examples = self._index.mean_vectors(units, EXAMPLES)
-        self._tracks, vectors = tracks.take(rows[rows >= 0]), vectors[rows >= 0]
-        identities = self._tracks["identity"].to_pylist()
-        groups = renumber(np.array([-at if each is None else each for at, each in enumerate(identities)]))
-        self._matcher = Matcher(vectors, groups, examples) if crops else None
+        self._snapshot = Snapshot.of(index_in(index), choose_device(device))
 
     def search(self, images: StrPath | Sequence[StrPath], *, taken_by: str | None = None, top: int = 10) -> Search:
         """The `top` tracks likeliest to show the one person in `images`, from every camera."""
         if top < 1:
             raise InputError(f"--top is {top}. Give a number of at least 1.")
-        query = self._embed([images] if isinstance(images, str | os.PathLike) else images, taken_by)
-        if self._matcher is None:
-            return Search(False, [])
-        cosines, probabilities = self._matcher.match(query)
-        hits = [
-            self._hit(track, probabilities[track], cosines[track])
-            for track in np.lexsort((-cosines, -probabilities))[:top]
-        ]
-        return Search(hits[0].confidence >= 0.5, hits)
-
-    def _embed(self, images: Sequence[StrPath], camera: str | None) -> Floats:
-        cameras = list(self._index.manifest.cameras)
-        if not images:
+        paths = [os.fspath(each) for each in ([images] if isinstance(images, str | os.PathLike) else images)]
+        if not paths:
             raise InputError("Give at least one picture to search for.")
-        if camera is not None and camera not in cameras:
-            raise InputError(
-                f"The INDEX has no camera {camera!r}. Leave out --taken-by, or choose from {', '.join(cameras)}."
+        self._snapshot = snapshot = self._snapshot.current()
+        cosines, probabilities = snapshot.match(paths, taken_by)
+        best, hits = np.lexsort((-cosines, -probabilities))[:top], []
+        for track, row in zip(best, snapshot.gallery.tracks.take(best).to_pylist(), strict=True):
+            times = [row["start"], row["end"]]
+            start, end = format_times(np.array(times), [row["clock"]] * 2) if row["clock"] else times
+            confidence, similarity = round(float(probabilities[track]), 4), round(float(cosines[track]), 4)
+            hits.append(
+                Hit(row["camera"], row["track"], row["identity"], confidence, similarity, start, end, row["clip"])
             )
-        if camera not in self._networks:
-            known = [
-                load_statistics(self._index.folder / statistics_file(name))
-                for name in ([camera] if camera else cameras)
-            ]
-            self._networks[camera] = prepare(self._encoder, known[0] if camera else typical_statistics(known))
-        pixels = PictureFiles([os.fspath(image) for image in images], self._encoder.options.size)
-        return unit(embed_rows(self._networks[camera], pixels, np.arange(len(images))).mean(axis=0))
-
-    def _hit(self, track: int, probability: float, cosine: float) -> Hit:
-        (row,) = self._tracks.slice(track, 1).to_pylist()
-        start, end = (format_time(row[name], row["clock"]) if row["clock"] else row[name] for name in ("start", "end"))
-        scores = (round(float(probability), 4), round(float(cosine), 4))
-        return Hit(row["camera"], row["track"], row["identity"], *scores, start, end, row["clip"])
+        return Search(bool(hits) and hits[0].confidence >= 0.5, hits)
 
 
 def search(

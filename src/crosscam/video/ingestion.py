@@ -1,0 +1,219 @@
+"""A FOOTAGE folder into DATA: recognise each file, follow what was renamed or retimed, and cut what is out of date."""
+
+import shutil
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pyarrow as pa
+
+from crosscam.core.anchors import ANCHOR_COLUMNS
+from crosscam.core.clips import ClipRecord
+from crosscam.core.errors import InputError
+from crosscam.core.files import read_manifest
+from crosscam.core.labels import check_distinct, check_labels
+from crosscam.core.progress import log
+from crosscam.core.transactions import owning
+from crosscam.datasets import ingested
+from crosscam.datasets.ingested import Ingested
+from crosscam.video.clips import ClipJob, LazyDetector
+from crosscam.video.discovery import Clip, find_clips
+from crosscam.video.naming import rename
+from crosscam.video.recordings import Catalogue, VideoFile
+from crosscam.video.settings import Site, read_site
+from crosscam.video.starts import Starts, clip_named
+
+
+@dataclass(frozen=True)
+class Ingestion:
+    data: Path
+    #: The clips cut in this call, by their folders, each of which holds a contact sheet.
+    new: dict[Path, ClipRecord]
+    #: What the DATA now holds.
+    clips: int
+    tracks: int
+    crops: int
+    notes: list[str]
+    #: A sentence for each clip that could not be read. The others' work is kept.
+    failures: list[str]
+
+
+class Ingester:
+    """`indexed` are the records, by id, that a site's INDEX has, and `forgotten` its anchors that must not be cut.
+
+    After `ingest`, `data` is what the folder holds, and `forgotten` has the boxes of anchors that had only a label.
+    """
+
+    def __init__(
+        self,
+        footage: Path,
+        folder: Path,
+        device: str | None,
+        indexed: Mapping[str, ClipRecord] | None = None,
+        forgotten: pa.Table | None = None,
+    ) -> None:
+        if not footage.is_dir():
+            raise InputError(f"{footage} is not a folder. FOOTAGE is a folder of <camera>.mp4 or <camera>/<clip>.mp4.")
+        self._footage, self._folder, self._site = footage.resolve(), folder, read_site(footage.resolve())
+        self._indexed, self._detector, self._starts = (
+            indexed or {},
+            LazyDetector(self._site, device),
+            Starts(self._site),
+        )
+        self.forgotten = ANCHOR_COLUMNS.empty_table() if forgotten is None else forgotten
+        self._new: dict[Path, ClipRecord] = {}
+        self._notes: list[str] = []
+        self._failures: list[str] = []
+
+    def ingest(self) -> Ingestion:
+        folder, (clips, orphans) = self._folder, find_clips(self._footage)
+        if not (clips or self._indexed or (folder / ingested.MANIFEST).exists()):
+            raise InputError(
+                f"Found no clips in {self._footage}. Give a folder of <camera>.mp4, of <camera>/<clip>.mp4, "
+                "or of MOTChallenge sequences."
+            )
+        self._notes += [f"{path} was passed over: no video has its name." for path in orphans]
+        with owning(folder, "DATA", ingested.MANIFEST, ingested.CLIPS):
+            if (folder / ingested.MANIFEST).exists():
+                read_manifest(folder / ingested.MANIFEST, "DATA", ingested.FORMATS)
+            clear_scratch(folder)
+            found = Ingested.found_in(folder)
+            self.data = Ingested({**self._indexed, **found.records}, found.homes, self._site.layout)
+            _check_names(self._site, clips, list(self.data.records.values()), self._footage)
+            ingested.mark(folder, whole=False, layout=self._site.layout)
+            ingested.remove_forgotten(self.data, self.forgotten)
+            self._catalogue = Catalogue(self.data)
+            known, unknown = self._recognise(clips)
+            self._place(known, unknown)
+            for number, files in enumerate([*known.values(), *unknown], 1):
+                with self._sparing_others():
+                    self._update(files, f"Clip {number} of {len(known) + len(unknown)}")
+            ingested.mark(folder, whole=True, layout=self._site.layout)
+        held = [self.data.records[each] for each in self.data.homes]
+        if undated := sorted({record.camera for record in held if record.start is None and not record.displaced}):
+            self._notes.append(
+                f"Clips of {', '.join(undated)} have no known start, so time is left out of linking them. "
+                "Put a timestamp in their names, or list them under [starts] in site.toml."
+            )
+        totals = (len(held), sum(record.tracks for record in held), sum(record.crops for record in held))
+        return Ingestion(folder, self._new, *totals, self._notes, self._failures)
+
+    @contextmanager
+    def _sparing_others(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self._failures.append(str(error))
+        except PermissionError as error:
+            self._failures.append(f"Cannot use {error.filename}: {error.strerror}. Check its permissions.")
+
+    def _recognise(self, clips: list[Clip]) -> tuple[dict[str, list[VideoFile]], list[list[VideoFile]]]:
+        """The files of each known recording, by id, and of each unknown one. The one to use comes first."""
+        known: dict[str, list[VideoFile]] = defaultdict(list)
+        unknown: dict[str, list[VideoFile]] = defaultdict(list)
+        names = Counter((clip.camera, clip.name) for clip in clips)
+        found = []
+        for clip in clips:
+            with self._sparing_others():
+                check_labels([clip.camera], "camera", clip.frames)
+                check_labels([clip.name], "clip", clip.frames)
+                if names[clip.camera, clip.name] > 1:
+                    raise InputError(f"{clip.frames}: another clip has the same name. Rename one, or move it away.")
+                found.append(self._catalogue.look_at(clip))
+        for file in found:
+            with self._sparing_others():
+                each = self._catalogue.recognise(file)
+                (known[each] if each else unknown[file.content]).append(file)
+        for each, files in (*known.items(), *unknown.items()):
+            if len(files) > 1:
+                files.sort(key=lambda file: file.rank(self.data.records.get(each)))
+        # Of files that begin alike, the longest goes first, so that the others are found to be copies of its start.
+        openings = {opening: place for place, opening in enumerate(files[0].opening for files in unknown.values())}
+        return known, sorted(unknown.values(), key=lambda files: (openings[files[0].opening], files[0].rank(None)))
+
+    def _place(self, known: dict[str, list[VideoFile]], unknown: list[list[VideoFile]]) -> None:
+        """Give every known recording its present name and start."""
+        present, new = {each: files[0].clip for each, files in known.items()}, [files[0].clip for files in unknown]
+        before = self.data.records
+        records = rename(before, self._indexed, present, new)
+        cameras = [record.camera for record in records.values() if not record.displaced]
+        self._clip_counts = Counter([*cameras, *(clip.camera for clip in new)])
+        for each, record in records.items():
+            with self._sparing_others() if each in present else suppress(InputError):
+                records[each] = self._starts.of(record, each in present, self._clip_counts[record.camera] == 1)
+            if record.displaced and record.clip != before[each].clip:
+                self._notes.append(
+                    f"{before[each].name} is now another video. The earlier one is kept as {record.name}."
+                )
+        ingested.revise(self._folder, self.data, records.values())
+
+    def _update(self, files: list[VideoFile], title: str) -> None:
+        """Bring the recording that these files show up to date."""
+        file, data = files[0], self.data
+        if each := self._catalogue.recognise(file):
+            record = data.records[each]
+        else:
+            record = ClipRecord(self._catalogue.new_id(file), file.clip.camera, file.clip.name)
+            record = self._starts.of(record, True, self._clip_counts[record.camera] == 1)
+        for copy in (each for each in files if each.name != record.name):
+            self._notes.append(f"{copy.clip.frames} was passed over: it is a copy of {record.name}.")
+        stamps = {each.name: [each.stamp, each.content] for each in files}
+        if file.name != record.name:
+            ingested.revise(self._folder, data, [replace(record, files=record.files | stamps)])
+            return
+
+        job = ClipJob(file, replace(record, files=stamps), data.homes.get(record.id), self._site, self.forgotten)
+        if job.is_done or job.keeps_old_tracks:
+            checked = replace(record, files=stamps, tracks_stamp=job.tracks_stamp if job.is_done else "")
+            if checked != record:
+                ingested.revise(self._folder, data, [checked])
+        else:
+            log.info("%s: %s", title, file.clip.frames)
+            self._cut(job)
+            self.forgotten = job.forgotten
+
+    def _cut(self, job: ClipJob) -> None:
+        scratch, data = self._folder / ingested.SCRATCH, self.data
+        try:
+            record = job.cut(scratch / "new", self._detector)
+            home = data.homes.get(record.id) or self._folder.resolve() / ingested.CLIPS / ingested.slug(
+                record.camera, record.clip
+            )
+            if record.id not in data.homes and home in data.homes.values():
+                home = home.with_name(f"{home.name}-{record.id[:8]}")
+            for parent in (home.parent, scratch / "old"):
+                parent.mkdir(exist_ok=True)
+            if home.exists():
+                home.rename(scratch / "old" / home.name)
+            (scratch / "new").rename(home)
+        finally:
+            clear_scratch(self._folder)
+        data.records[record.id], data.homes[record.id] = record, home
+        self._new[self._folder / ingested.CLIPS / home.name] = record
+        self._catalogue.add(record)
+
+
+def clear_scratch(folder: Path) -> None:
+    """Delete an unfinished cut, and put back the one that it was about to replace."""
+    for old in (folder / ingested.SCRATCH).glob("old/*"):
+        if not (home := folder / ingested.CLIPS / old.name).exists():
+            old.rename(home)
+    shutil.rmtree(folder / ingested.SCRATCH, ignore_errors=True)
+
+
+def _check_names(site: Site, clips: list[Clip], earlier: list[ClipRecord], footage: Path) -> None:
+    """A misspelt name in site.toml would otherwise do nothing, in silence."""
+    names = {(clip.camera, clip.name) for clip in clips} | {(record.camera, record.clip) for record in earlier}
+    cameras = {camera for camera, _ in names}
+    check_distinct(sorted({clip.camera for clip in clips}), footage)
+    if unknown := sorted((site.cameras.keys() | site.layout.cameras) - cameras):
+        raise InputError(
+            f"{footage / 'site.toml'}: there is no camera {unknown[0]!r}. Choose from {', '.join(sorted(cameras))}."
+        )
+    for name in site.starts:
+        if clip_named(name) not in names:
+            raise InputError(
+                f"{footage / 'site.toml'}: [starts] names {name!r}, which is no clip. Give its path under {footage}."
+            )
