@@ -70,7 +70,7 @@ def test_boxes_apart_conflict_and_two_on_one_body_do_not(filmed):
     first, second = frame_conflicts(site.tracklets).seconds.nonzero()
     assert len(first)
     assert (site.people[first] != site.people[second]).all()
-    assert site.link().head_count.people == 4
+    assert site.link().estimates.head_count.people == 4
 
 
 @pytest.mark.parametrize("offset", [0, 5, -17.5, 3600])

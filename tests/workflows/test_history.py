@@ -42,7 +42,7 @@ def test_link_believes_no_more_than_the_history(model, table, tmp_path):
     history["excess"] = [[0.0] * len(row) for row in history["excess"]]
     history["floor"] = [0.0] * len(history["floor"])
     pq.write_table(pa.table(history), index / "model" / HISTORY)
-    assert not crosscam.link(index, precision=0.5, time=False).linked_pairs
+    assert not crosscam.link(index, precision=0.49, time=False).linked_pairs
 
 
 def test_a_continued_model_keeps_its_parents_doubts(index, model, table, tiny_recipe, tmp_path):

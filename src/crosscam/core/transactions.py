@@ -61,11 +61,11 @@ class Change:
         return path
 
     def delete(self, name: str) -> None:
-        """A file, or a subfolder."""
-        found = _files_in(self._folder / name) if (self._folder / name).is_dir() else [""]
-        self._deleted += [f"{name}/{inner}" if inner else name for inner in found]
-        if (staged := inside(self._staging, name)).is_file():
-            staged.unlink()
+        self._deleted.append(name)
+        inside(self._staging, name).unlink(missing_ok=True)
+
+    def delete_folder(self, name: str) -> None:
+        self._deleted += [f"{name}/{inner}" for inner in _files_in(self._folder / name)]
 
     def current(self, name: str) -> Path:
         """Where to read `name` as this change would leave it."""

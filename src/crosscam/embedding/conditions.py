@@ -21,8 +21,8 @@ LEAST_TRACKS = 8
 _SIZE = (16, 32)
 #: For each of `lighting`'s values, a difference that is too small to matter, however steady the tracks are.
 _LEAST_DEVIATIONS = np.array([0.15, 0.05, 0.06, 0.15, 0.05, 0.06, 0.15, 0.15])
-#: A Mahalanobis distance, in units of how one track differs from the next.
-_FAR = 3.0
+#: Mahalanobis distances, in units of how one track differs from the next.
+_FAR, _DOUBT = 2.0, 4.5
 _SWITCH_COST, _SAMPLED = 6.0, 500
 
 
@@ -53,16 +53,17 @@ def find_conditions(tracks: Floats, known: Sequence[Sequence[float]]) -> Ints:
     whitening = np.linalg.cholesky(np.linalg.inv(covariance))
     points, centres = tracks @ whitening, np.reshape(known, (-1, len(whitening))) @ whitening
     smoothed = median_filter(points, (LEAST_TRACKS + 1, 1), mode="mirror")
-    while True:
-        far = smoothed[cdist(smoothed, centres).min(axis=1, initial=np.inf) > _FAR]
-        if not len(far):
-            break
-        seeds = far[spread(len(far), _SAMPLED)]
+    left = cdist(smoothed, centres).min(axis=1, initial=np.inf) > _FAR
+    while left.sum() >= (LEAST_TRACKS if len(centres) else 1):
+        seeds = smoothed[left][spread(left.sum(), _SAMPLED)]
         densest = seeds[(cdist(seeds, seeds) < _FAR / 2).sum(axis=1).argmax()]
-        alike = far[np.linalg.norm(far - densest, axis=1) < _FAR]
-        if len(centres) and len(alike) < LEAST_TRACKS:
-            break
-        centres = np.vstack([centres, densest])
+        alike = left & (np.linalg.norm(smoothed - densest, axis=1) < _FAR)
+        centre, count = np.median(points[alike], axis=0), alike.sum()
+        # The fewer the tracks on either side, the further apart chance alone puts them.
+        fewest = count if len(known) else min(count, max(len(points) - count, 1))
+        if not len(centres) or (count >= LEAST_TRACKS and cdist([centre], centres).min() > _FAR + _DOUBT / fewest**0.5):
+            centres = np.vstack([centres, centre])
+        left &= ~alike
     return _viterbi(np.minimum(cdist(points, centres, "sqeuclidean"), 100) / 2)
 
 

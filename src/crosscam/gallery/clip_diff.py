@@ -30,10 +30,10 @@ def diff_clips(held: IndexWriter, data: Ingested) -> Diff:
     given = {
         each: new for each, new in given.items() if each not in held.clips or new.format >= held.clips[each].format
     }
-    for each, new in given.items():
+    for each, record in given.items():
         # A migrated record's start is only an estimate, so DATA's is believed if the rows were made with it.
-        if (old := held.clips.get(each)) and old.start != new.start and format_1_cut_id(new) == old.cut_id:
-            held.put_clips({each: replace(old, start=new.start)})
+        if (old := held.clips.get(each)) and old.start != record.start and format_1_cut_id(record) == old.cut_id:
+            held.put_clips({each: replace(old, start=record.start)})
     records = _making_way(held.clips, given)
     stale = {each for each, new in given.items() if each in held.clips and held.clips[each].cut_id != new.cut_id}
     arriving = [

@@ -65,7 +65,7 @@ def save_model(folder: Path, encoder: Network, recipe: Recipe) -> None:
 
 def copy_model(folder: Path, change: Change, name: str, whole: bool = False) -> None:
     """Stage a copy of the MODEL as the subfolder `name`. Unless `whole`, it lacks what only its training needed."""
-    change.delete(name)
+    change.delete_folder(name)
     for path in folder.rglob("[!.]*") if whole else (folder / each for each in _PORTABLE):
         if path.is_file():
             shutil.copyfile(path, change.put(f"{name}/{path.relative_to(folder).as_posix()}"))

@@ -50,19 +50,20 @@ def _assign(held: IndexWriter, camera: str, new: Crops) -> Crops:
     recent = recent.take(np.isin(recent.tracks, in_order_of_time(recent)[-_RECENT_TRACKS:]))
     for number in (number for number in numbers if manifest.conditions[number].lighting is None):
         manifest.conditions[number].lighting = usual_lighting(held, held.crops(parts_under(held, number), boxes=False))
-    numbers = [number for number in numbers if manifest.conditions[number].lighting]
+    known = [number for number in numbers if manifest.conditions[number].lighting]
+    # A camera's first few tracks say too little of its usual lighting to judge others by.
+    spare = [known.pop()] if len(known) == 1 and manifest.conditions[known[0]].tracks < LEAST_TRACKS else []
 
     both = Crops(concatenate(recent.table, new.table))
     order, found = in_order_of_time(both), np.zeros(len(both.first_rows), np.int64)
     found[order] = find_conditions(
-        _lighting(held, both)[order], [manifest.conditions[each].lighting or [] for each in numbers]
+        _lighting(held, both)[order], [manifest.conditions[each].lighting or [] for each in known]
     )
-    numbered = dict(enumerate(numbers))
-    for track in order[found[order] >= len(numbers)]:
+    numbered = dict(enumerate(known))
+    for track in order[found[order] >= len(known)]:
         if found[track] not in numbered:
-            numbered[found[track]] = _add_condition(
-                held, camera, both.take(both.first_rows[[track]]), first=not numbered
-            )
+            first = both.take(both.first_rows[[track]])
+            numbered[found[track]] = spare.pop() if spare else _add_condition(held, camera, first, only=not numbered)
     conditions = np.array([numbered[each] for each in found.tolist()])
 
     changed = both.take(np.flatnonzero(conditions[both.tracks[: len(recent)]] != recent.numbers("camera_condition")))
@@ -84,13 +85,14 @@ def usual_lighting(held: IndexWriter, crops: Crops) -> list[float] | None:
     return np.median(_lighting(held, measured), axis=0).round(4).tolist() if crops else None
 
 
-def _add_condition(held: IndexWriter, camera: str, crop: Crops, first: bool) -> int:
+def _add_condition(held: IndexWriter, camera: str, crop: Crops, only: bool) -> int:
+    """`crop` is the first that shows it, and `only` is whether the camera has no other condition."""
     number, (row,) = (
         max(held.manifest.conditions, default=-1) + 1,
         crop.anonymous().table.drop_columns("path").to_pylist(),
     )
     (date,) = format_times(Tracks.of(crop).dates[0], [row.get("clock")])
-    since = None if first else date or f"track {row['track']}"
+    since = None if only else date or f"track {row['track']}"
     held.manifest.conditions[number] = Condition(
         camera=camera, statistics=f"statistics/{number:06d}.safetensors", since=since
     )

@@ -106,6 +106,6 @@ def settle(site: SiteFolder) -> None:
     ):
         with changing(site.root) as change:
             copy_model(site.next_model, change, site.model.name, whole=True)
-            change.delete(site.next_model.name)
+            change.delete_folder(site.next_model.name)
             if not (site.next_model / RUN).exists():
-                change.delete(site.borrowed_model.name)
+                change.delete_folder(site.borrowed_model.name)
