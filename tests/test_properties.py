@@ -17,8 +17,8 @@ from crosscam.core.tracklets import Tracklets
 from crosscam.datasets import read_crops
 from crosscam.metrics.links import count_pairs
 from crosscam.metrics.ranking import Labels, score_ranking
-from crosscam.video.mot import read_mot
 from crosscam.video.settings import CameraOptions
+from crosscam.video.track_tables import read_track_table
 
 SEEDS = range(5)
 
@@ -45,7 +45,7 @@ def test_a_table_reads_back_whatever_its_dialect_and_column_order(tmp_path, seed
     ("content", "read"),
     [
         (b"path,camera,track,time\na.jpg,x,1,2026-01-31T08:00\nb.jpg,y,2,12.5\n", read_crops),
-        (b"1,7,10,20,30,60,1,1,0.9\n2,7,11,20,30,60,1,1,0.8\n", lambda path: read_mot(path, CameraOptions())),
+        (b"1,7,10,20,30,60,1,1,0.9\n2,7,11,20,30,60,1,1,0.8\n", lambda path: read_track_table(path, CameraOptions())),
     ],
 )
 def test_a_mangled_file_is_read_or_refused_by_name(tmp_path, content, read):

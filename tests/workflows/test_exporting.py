@@ -35,7 +35,9 @@ def one_camera(table, model, tmp_path, float32):
 
 @pytest.mark.parametrize("consumer", SUPPLIED)
 def test_fed_as_its_consumer_feeds_it_a_graph_gives_the_vectors_of_the_index(model, one_camera, tmp_path, consumer):
-    (file,) = crosscam.export(model, tmp_path / 'a "tür": #1', consumer=consumer, index=one_camera).files
+    (file,) = crosscam.export(
+        model, tmp_path / 'a "tür": #1', consumer=consumer, index=one_camera, per_camera=True
+    ).files
     session = onnxruntime.InferenceSession(NAMED_FILE[consumer](file.configuration.read_text(encoding="utf-8")))
     assert (session.get_inputs()[0].shape, session.get_outputs()[0].shape[0]) == (["batch", 3, 32, 16], "batch")
     crops = pq.read_table(one_camera / "crops")[:7].to_pydict()
@@ -47,10 +49,11 @@ def test_fed_as_its_consumer_feeds_it_a_graph_gives_the_vectors_of_the_index(mod
     assert b"site-packages" not in file.graph.read_bytes()
 
 
-def test_each_camera_gets_a_file_of_its_own(model, table, tmp_path, cli):
-    crosscam.index(model, table, tmp_path / "index", split="query")
-    assert cli("export", model, "--out", tmp_path / "out", "--index", tmp_path / "index", "--per-camera").status == 0
-    assert len({path.read_bytes() for path in (tmp_path / "out").glob("*.onnx")}) == 4
+def test_a_site_gets_a_file_for_all_and_one_for_each_camera(model, table, tmp_path, cli):
+    crosscam.run(table, tmp_path / "site", model=model)
+    assert cli("export", tmp_path / "site", "--out", tmp_path / "out", "--for", "deepstream").status == 0
+    assert len({path.read_bytes() for path in (tmp_path / "out").glob("*.onnx")}) == 5
+    assert yaml.safe_load(next((tmp_path / "out").glob("*.y*ml")).read_text())["TrajectoryManagement"]["enableReAssoc"]
 
 
 def test_a_graph_that_differs_writes_nothing(model, tmp_path, cli, monkeypatch):
@@ -63,4 +66,4 @@ def test_a_graph_that_differs_writes_nothing(model, tmp_path, cli, monkeypatch):
 def test_what_is_missing_is_named(model, tmp_path, cli, monkeypatch):
     assert "--index" in cli("export", model, "--out", tmp_path, "--per-camera").err
     monkeypatch.setitem(sys.modules, "onnxscript", None)
-    assert "pip install 'crosscam[export]'" in cli("export", model, "--out", tmp_path).err
+    assert 'pip install "onnx>=' in cli("export", model, "--out", tmp_path).err

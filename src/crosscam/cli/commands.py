@@ -17,7 +17,7 @@ app = App(
     default_parameter=Parameter(negative=(), show_default=False),
 )
 
-Device = Annotated[str | None, Parameter(help="Such as cpu, cuda or cuda:1. By default, the best one present.")]
+Device = Annotated[str | None, Parameter(help="Such as cpu, cuda or cuda:1. By default, a CUDA GPU if one works.")]
 Time = Annotated[
     bool | None,
     Parameter(negative="--no-time", help="Whether to compare times across cameras and clips. A site remembers it."),
@@ -52,7 +52,7 @@ def run(
     """From clips to journeys: ingest, train, index, link and report. Run it again when clips arrive.
 
     Args:
-        source: FOOTAGE (a folder of clips, with or without tracks) or DATA.
+        source: FOOTAGE (a video or a folder of them, with or without tracks) or DATA.
         out: The SITE: a folder for its crops, model, index, tables and report.html.
         minutes: Fit training into this time.
         model: Use this MODEL from now on. Training is skipped, or with --retrain starts from it.
@@ -80,7 +80,7 @@ def ingest(footage: Path, /, *, out: Path, device: Device = None) -> None:
     """Cut crops from clips and their tracks. Clips that were cut before are skipped.
 
     Args:
-        footage: A folder of <camera>.mp4, of <camera>/<clip>.mp4, or of MOTChallenge sequences.
+        footage: A video, or a folder of videos or of frames, as a recorder leaves them.
         out: The DATA folder to write or add to.
     """
     result = crosscam.ingest(footage, out, device=device)
@@ -95,10 +95,10 @@ def _fail_on(failures: list[str]) -> None:
 
 @app.command(sort_key=3)
 def inspect(data: Path, /, *, json: Json = False) -> None:
-    """Count what DATA holds, and list its problems.
+    """Show the cameras, clips, starts and track files of FOOTAGE, or count what DATA holds. List any problems.
 
     Args:
-        data: A CSV or Parquet table, a folder <camera>/<track>/<picture>, or a benchmark.
+        data: FOOTAGE; or DATA: a CSV or Parquet table, a folder <camera>/<track>/<picture>, or a benchmark.
     """
     (printing.as_json if json else printing.inspection)(crosscam.inspect(data))
 
@@ -302,11 +302,11 @@ def export(
     """Write a MODEL as ONNX for a tracker, with the configuration to use it.
 
     Args:
-        model: The folder that train wrote.
+        model: The folder that train wrote, or a SITE, which brings its INDEX.
         out: The folder to write into.
         consumer: What will load the file. By default, onnx: plain use.
-        index: An INDEX of the site, for its cameras' statistics and a matching threshold.
-        per_camera: Write a file for each of the INDEX's cameras, which is more accurate than one for all.
+        index: An INDEX of the site, for a matching threshold and a file for each camera, which is more accurate.
+        per_camera: Write only the cameras' files, and none for the whole site.
     """
     printing.export(crosscam.export(model, out, consumer=consumer, index=index, per_camera=per_camera))
 

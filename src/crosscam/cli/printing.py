@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from crosscam.site.indexing import Indexing
     from crosscam.training.session import Training
     from crosscam.video.ingestion import Ingestion
+    from crosscam.video.survey import Survey
     from crosscam.workflows.demonstration import Demonstration
     from crosscam.workflows.evaluation import Evaluation
     from crosscam.workflows.exporting import Export
@@ -40,13 +43,37 @@ def _share(value: float | None) -> str:
     return "-" if value is None else f"{value:.3f}"
 
 
-def inspection(result: Inspection) -> None:
+def inspection(result: Inspection | Survey) -> None:
+    from crosscam.video.survey import Survey
+
+    if isinstance(result, Survey):
+        _survey(result)
+    else:
+        _counts(result)
+    for problem in result.problems:
+        print(f"Problem: {problem}")
+
+
+def _survey(result: Survey) -> None:
+    print(f"{result.cameras} cameras, {len(result.clips):,} clips")
+    rows = [
+        (
+            each.camera,
+            each.clip,
+            each.start or "unknown",
+            each.start_from or "-",
+            os.path.relpath(each.tracks, Path(each.video).parent) if each.tracks else "none: to be detected",
+        )
+        for each in result.clips
+    ]
+    _table(("camera", "clip", "start", "from", "tracks"), rows)
+
+
+def _counts(result: Inspection) -> None:
     people = f", {result.people:,} people" if result.people else ""
     print(f"{result.crops:,} crops, {result.cameras} cameras, {result.tracks:,} tracks{people}")
     print(", ".join(f"{split} {count:,}" for split, count in result.splits.items()))
     _table(("camera", "crops", "tracks"), [(each.camera, each.crops, each.tracks) for each in result.per_camera])
-    for problem in result.problems:
-        print(f"Problem: {problem}")
 
 
 def training(result: Training) -> None:

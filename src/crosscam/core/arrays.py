@@ -1,5 +1,6 @@
 """Array types, and grouping by number."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ Bools = NDArray[np.bool_]
 Pixels = NDArray[np.uint8]
 
 _GATHERED_ROWS = 256
+_CHUNK_PAIRS = 1 << 20
 
 
 def members(groups: Ints, count: int = 0) -> list[Ints]:
@@ -103,3 +105,11 @@ def group_pairs(groups: Ints) -> Ints:
     order = np.argsort(groups, kind="stable")
     pairs = expand_ranges(np.arange(1, len(order) + 1), np.searchsorted(groups[order], groups[order], side="right"))
     return np.asarray(order[np.column_stack(pairs)])
+
+
+def group_pairs_in_chunks(groups: Ints) -> Iterator[Ints]:
+    """The same as (2, pairs) arrays of bounded size, each of whole groups."""
+    order = np.argsort(groups, kind="stable")
+    _, starts, sizes = np.unique(groups[order], return_index=True, return_counts=True)
+    for rows in np.split(order, starts[np.flatnonzero(np.diff(np.cumsum(sizes**2) // (2 * _CHUNK_PAIRS))) + 1]):
+        yield rows[group_pairs(groups[rows]).T]

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from crosscam.core.arrays import Bools
 from crosscam.core.crops import Crops
 from crosscam.core.pictures import digest_of
-from crosscam.core.tables import among, numbers, with_columns
+from crosscam.core.tables import among, flagged, numbers, with_columns
 
 #: What something was fitted to: for each clip's id, its `lineage` then, and how many of its crops were used.
 Sources = dict[str, tuple[str, int]]
@@ -41,6 +41,11 @@ class ClipRecord:
     clock: str | None = None
     #: The start as it was given, before any time zone: ISO 8601, or seconds.
     stated_start: str | float | None = None
+    #: What gave it: "site.toml", "path" or "container"; and whether it may be far from when the clip was filmed.
+    start_from: str = ""
+    doubtful_start: bool = False
+    #: Its file's path under FOOTAGE, without a suffix.
+    path: str = ""
     #: Whether another recording has taken its name.
     displaced: bool = False
 
@@ -76,9 +81,9 @@ class ClipRecord:
         return f"{self.camera}/{self.clip}"
 
     @property
-    def placement(self) -> tuple[str, str, float | None, str | None]:
+    def placement(self) -> tuple[str, str, float | None, str | None, bool]:
         """All that can change without cutting it again."""
-        return self.camera, self.clip, self.start, self.clock
+        return self.camera, self.clip, self.start, self.clock, self.doubtful_start
 
     def giving_way(self, taken: set[tuple[str, str]]) -> "ClipRecord":
         """Under a name that is not `taken`, which it then takes."""
@@ -120,6 +125,8 @@ def placed(crops: pa.Table, clips: Mapping[str, ClipRecord]) -> pa.Table:
     clocks = pa.array([each.clock for each in clips.values()], pa.string()).take(places)
     times = {name: starts + numbers(crops[f"clip_{name}"]) for name in _TIMES}
     times["clip_start"] = np.where(timed, starts, np.nan)
+    doubtful = among(crops["clip_id"], (each.id for each in clips.values() if each.doubtful_start))
+    crops = with_columns(crops, clip_doubtful_start=doubtful | (~moved & flagged(crops, "clip_doubtful_start")))
     columns = {name: np.where(moved, values, numbers(crops[name])) for name, values in times.items()}
     return with_columns(
         renamed(crops, clips),

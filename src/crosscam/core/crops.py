@@ -48,6 +48,7 @@ COLUMNS = pa.schema(
         "crop_quality": pa.float32(),
         "crop_permanence": pa.float32(),
         "clip_start": pa.float64(),
+        "clip_doubtful_start": pa.bool_(),
         "clip_time": pa.float64(),
         "clip_track_start": pa.float64(),
         "clip_track_end": pa.float64(),

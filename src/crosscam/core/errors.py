@@ -1,7 +1,9 @@
 """The errors that crosscam raises on purpose."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import metadata
 
 
 class CrosscamError(Exception):
@@ -18,9 +20,17 @@ class DivergedError(CrosscamError):
 
 @contextmanager
 def needing_extra(extra: str, job: str) -> Iterator[None]:
+    """The advice names the extra's own packages, since crosscam is installed from a checkout and not by its name."""
     try:
         yield
     except ModuleNotFoundError as error:
+        listed = (each.partition(";") for each in metadata.requires("crosscam") or ())
+        packages = " ".join(
+            f'"{name.strip()}"' for name, _, marker in listed if re.search(f"extra == .{extra}.$", marker)
+        )
         raise InputError(
-            f"{job} needs the {extra} extra ({error.name} is missing). Install it: pip install 'crosscam[{extra}]'"
+            f"{job} needs the {extra} extra ({error.name} is missing). Install it: pip install {packages}"
         ) from None
+    except ImportError as error:
+        advice = "Install libgl1 and libglib2.0-0, which OpenCV needs." if "libG" in str(error) else "Install it again."
+        raise InputError(f"{job} needs the {extra} extra, which cannot be loaded ({error}). {advice}") from None

@@ -7,6 +7,15 @@ from crosscam.core.errors import InputError
 _PICTURE_PIXELS = 50_000_000
 _TEXT_BYTES = 10**9
 _TABLE_ROWS = 20_000_000
+_FRAME_BOXES = 1000
+
+
+def check_boxes_in_frame(path: Path, frame: int, boxes: int) -> None:
+    if boxes > _FRAME_BOXES:
+        raise InputError(
+            f"{path} has {boxes:,} boxes in frame {frame}, and the limit is {_FRAME_BOXES:,}. "
+            "Check that its first column is the frame, or keep only the tracked people."
+        )
 
 
 def check_picture_size(path: str | Path, width: int, height: int) -> None:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crosscam.core.arrays import Floats, Ints
-from crosscam.core.tables import numbers
+from crosscam.core.tables import flagged, numbers
 
 #: A track's camera and label.
 TrackKey = tuple[str, str]
@@ -54,6 +54,7 @@ class Links:
             "kind": pa.string(),
             "data_track": pa.string(),
             "clip_id": pa.string(),
+            "clip_doubtful_start": pa.bool_(),
             "spells": pa.list_(SPELL),
             # Its share of the site's doubts: true pairs that are not linked, and chances of one person fewer or more.
             "missed": pa.float64(),
@@ -80,7 +81,7 @@ class Links:
     @property
     def dates(self) -> tuple[Floats, Floats]:
         """Each row's start and end where they are real dates, and otherwise NaN."""
-        dated = np.asarray(self.table["clock"].is_valid(), bool)
+        dated = np.asarray(self.table["clock"].is_valid(), bool) & ~flagged(self.table, "clip_doubtful_start")
         return np.where(dated, numbers(self.table["start"]), np.nan), np.where(
             dated, numbers(self.table["end"]), np.nan
         )

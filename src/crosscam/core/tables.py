@@ -37,6 +37,11 @@ def among(column: pa.ChunkedArray, values: Iterable[object]) -> Bools:
     return np.asarray(pc.is_in(column, pa.array(list(values), column.type)), bool)
 
 
+def flagged(table: pa.Table, name: str) -> Bools:
+    """Where a column is true. The table need not have it."""
+    return np.asarray(table[name].fill_null(False), bool) if name in table.column_names else np.zeros(len(table), bool)
+
+
 def grouped(groups: Ints, values: pa.Array, count: int) -> pa.ListArray:
     """`count` lists, each of its group's `values` in their order."""
     ends = np.cumsum(np.bincount(groups, minlength=count))

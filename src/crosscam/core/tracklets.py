@@ -6,7 +6,16 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from crosscam.core.arrays import Bools, Floats, Ints, components, group_pairs, overlapping, ranges_by, renumber
+from crosscam.core.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    components,
+    group_pairs_in_chunks,
+    overlapping,
+    ranges_by,
+    renumber,
+)
 from crosscam.core.boxes import ONE_BODY_IOU, areas, intersections, iou
 from crosscam.core.crops import Crops, encode
 from crosscam.core.layout import Layout
@@ -15,7 +24,6 @@ from crosscam.core.trajectories import Trajectories
 
 # Where more of a camera's crops than this repeat a time in their own track, a time is not one frame.
 _COARSE_SHARE = 0.25
-_CHUNK_BOXES = 1 << 18
 #: Someone who is hidden for no longer than this has not left.
 _BREAK_SECONDS = 3.0
 
@@ -105,10 +113,8 @@ class Tracklets:
     def meetings(self) -> Meetings:
         paths, count = self.paths, len(self)
         frames = self.clips[paths.tracklets] * (int(paths.frames.max(initial=0)) + 1) + paths.frames
-        order = np.argsort(frames, kind="stable")
         keys, sums = [np.empty(0, np.int64)], [np.empty((3, 0))]
-        for rows in np.split(order, np.searchsorted(frames[order], frames[order[_CHUNK_BOXES::_CHUNK_BOXES]])):
-            one, other = rows[group_pairs(frames[rows]).T]
+        for one, other in group_pairs_in_chunks(frames):
             first, second = paths.boxes[one], paths.boxes[other]
             inside = intersections(first, second) > 0.8 * np.minimum(areas(first), areas(second))
             kinds = np.where(iou(first, second) > ONE_BODY_IOU, 1, 2 * inside)

@@ -6,6 +6,7 @@ import numpy as np
 
 from crosscam.core.arrays import Bools, Floats, Ints, ranges_by
 from crosscam.core.crops import Crops
+from crosscam.core.tables import flagged
 
 
 @dataclass(frozen=True)
@@ -16,14 +17,16 @@ class Tracks:
     #: Seconds, or NaN.
     start: Floats
     end: Floats
-    #: Whether the times are real dates.
+    #: Whether the times are real dates, and can be relied on.
     dated: Bools
 
     @classmethod
     def of(cls, crops: Crops) -> "Tracks":
         times = crops.numbers("time")
         early, late = np.fmin(times, crops.numbers("track_start")), np.fmax(times, crops.numbers("track_end"))
-        dated = np.asarray(crops.column("clock").is_valid())[crops.first_rows]
+        dated = (np.asarray(crops.column("clock").is_valid(), bool) & ~flagged(crops.table, "clip_doubtful_start"))[
+            crops.first_rows
+        ]
         return cls(crops.cameras[crops.first_rows], *ranges_by(crops.tracks, early, late), dated)
 
     @property

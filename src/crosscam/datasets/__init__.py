@@ -1,11 +1,12 @@
 """Every kind of DATA, recognised without a flag and read into `Crops`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from crosscam.core.crops import Crops
 from crosscam.core.errors import InputError
 from crosscam.core.files import StrPath
-from crosscam.core.labels import check_distinct, check_labels
+from crosscam.core.labels import check_distinct, check_labels, with_normal_labels
 from crosscam.datasets import ingested
 from crosscam.datasets.benchmarks import read_benchmark
 from crosscam.datasets.folders import read_track_folders
@@ -23,6 +24,7 @@ def read_crops(data: StrPath) -> Crops:
             f"Found no crops in {data}. DATA is a CSV or Parquet table with path, camera and track, "
             "a folder <camera>/<track>/<picture>, what ingest wrote, or a benchmark as published."
         )
+    crops = replace(crops, table=with_normal_labels(crops.table))
     check_labels(crops.camera_names, "camera", data)
     check_distinct(crops.camera_names, data)
     check_labels((track for _, track in crops.track_keys), "track", data)

@@ -20,6 +20,7 @@ from crosscam.core.clips import ClipRecord, format_1_cut_id, placed, with_clip_t
 from crosscam.core.crops import COLUMNS, CROP_BOX, Crops
 from crosscam.core.errors import InputError
 from crosscam.core.files import inside, read_manifest, refusing_damage, replacing, text_lines, write_json
+from crosscam.core.labels import normal, with_normal_labels
 from crosscam.core.layout import Layout
 from crosscam.core.pictures import digest_of
 from crosscam.core.tables import conformed
@@ -95,7 +96,7 @@ def _record_of(fields: dict[str, Any]) -> ClipRecord:
     if "id" in fields:
         return ClipRecord(**fields)
     record = ClipRecord(first_id(fields["camera"], fields["clip"], fields.pop("frames_digest")), **fields)  # Format 1.
-    return replace(record, cut_id=format_1_cut_id(record))
+    return replace(record, camera=normal(record.camera), clip=normal(record.clip), cut_id=format_1_cut_id(record))
 
 
 def mark(folder: Path, whole: bool, layout: Layout) -> None:
@@ -104,7 +105,7 @@ def mark(folder: Path, whole: bool, layout: Layout) -> None:
 
 def read_table(home: Path, record: ClipRecord) -> pa.Table:
     with refusing_damage(home / TABLE), pq.ParquetFile(home / TABLE) as file:
-        table = file.read()
+        table = with_normal_labels(file.read())
         return conformed(table if "clip_time" in table.column_names else with_clip_times(table, [record]), SCHEMA)
 
 

@@ -71,9 +71,16 @@ gmc_method: sparseOptFlow
 def _deepstream(graph: ExportedGraph) -> str:
     advice = "" if graph.threshold is None else f"# Suggested minMatchingScore4ReidSimilarity: {graph.threshold}\n"
     return f"""\
-# The ReID section of nvtracker's configuration. reidType is 1 for NvDeepSORT, and 2 for NvDCF's re-association.
+# Merge these keys into nvtracker's configuration. reidType is 2 for NvDCF's re-association, which the first section
+# turns on, and 1 for NvDeepSORT.
+TrajectoryManagement:
+  enableReAssoc: 1
+  matchingScoreWeight4ReidSimilarity: 0.4
 {advice}ReID:
   reidType: 2
+  workspaceSize: 1000
+  modelEngineFile: {json.dumps(graph.path + "_b100_gpu0_fp16.engine", ensure_ascii=False)}
+  networkMode: 1
   onnxFile: {graph.quoted_path}
   batchSize: 100
   reidFeatureSize: {graph.width}

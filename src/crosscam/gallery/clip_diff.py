@@ -122,8 +122,8 @@ def _move(held: IndexWriter, records: dict[str, ClipRecord]) -> None:
 
 def _disturbed(before: dict[str, ClipRecord], after: dict[str, ClipRecord]) -> set[str]:
     """The clips whose times have changed against their neighbours'. A new time zone moves all alike."""
-    kinds = {each: (old.start is None, old.clock is None) for each, old in before.items()}
-    found = {each for each in before if kinds[each] != (after[each].start is None, after[each].clock is None)}
+    kinds = {each: _kind_of_start(old) for each, old in before.items()}
+    found = {each for each in before if kinds[each] != _kind_of_start(after[each])}
     timed = sorted(
         (old.start, each, new.start - old.start)
         for each, old in before.items()
@@ -132,6 +132,10 @@ def _disturbed(before: dict[str, ClipRecord], after: dict[str, ClipRecord]) -> s
     for (_, one, shift), (_, other, next_shift) in pairwise(timed):
         found |= {one, other} if abs(shift - next_shift) > 1e-3 else set()
     return found
+
+
+def _kind_of_start(record: ClipRecord) -> tuple[bool, ...]:
+    return record.start is None, record.clock is None, record.doubtful_start
 
 
 def _move_links(held: IndexWriter, moved: dict[str, ClipRecord]) -> None:
@@ -148,7 +152,8 @@ def _move_links(held: IndexWriter, moved: dict[str, ClipRecord]) -> None:
     labels, issued = label_parts(
         conformed(renamed(issued.take([places[key] for key in track_keys(own)]), moved), LABEL_COLUMNS), issued
     )
-    own = with_columns(renamed(own, moved), track=labels, clock=clocks, **times)
+    doubtful = [new.doubtful_start for _, new in pairs]
+    own = with_columns(renamed(own, moved), track=labels, clip_doubtful_start=doubtful, clock=clocks, **times)
     held.put(LINKS, Links.sorted(pa.concat_tables([links.filter(~among(links["clip_id"], moved)), own])).table)
     held.put(LABELS, issued)
 

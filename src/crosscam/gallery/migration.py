@@ -15,10 +15,11 @@ from crosscam.core.anchors import ANCHOR_COLUMNS, of_named_clips
 from crosscam.core.arrays import members
 from crosscam.core.clips import ClipRecord, sources_of, with_clip_times
 from crosscam.core.crops import Crops, encode
+from crosscam.core.labels import normal
 from crosscam.core.links import Links, track_keys
 from crosscam.core.tables import conformed, with_columns
 from crosscam.gallery.labels import LABEL_COLUMNS
-from crosscam.gallery.manifest import CROPS, FORGOTTEN, LABELS, LINKS, Condition, Manifest, Part, When
+from crosscam.gallery.manifest import ANSWERS, CROPS, FORGOTTEN, LABELS, LINKS, Condition, Manifest, Part, When
 
 
 def migrate(
@@ -28,13 +29,13 @@ def migrate(
     tables = {name: read(name) for name in fields["parts"]}
     held = [Crops(table) for name, table in tables.items() if name.startswith(CROPS)]
     crops = Crops(pa.concat_tables([each.table for each in held])) if held else Crops.from_columns(camera=[], track=[])
-    clips, cameras = _clips(crops), list(fields["cameras"])
+    clips, cameras = _clips(crops), list(map(normal, fields["cameras"]))
     manifest = Manifest.model_validate(fields | {"format": 4, "parts": []})
-    for number, camera in enumerate(cameras):
+    for number, (camera, (spelled, tracks)) in enumerate(zip(cameras, fields["cameras"].items(), strict=True)):
         manifest.conditions[number] = Condition(
             camera=camera,
-            statistics=f"statistics/{hashlib.sha256(camera.encode()).hexdigest()[:16]}.safetensors",
-            tracks=fields["cameras"][camera],
+            statistics=f"statistics/{hashlib.sha256(spelled.encode()).hexdigest()[:16]}.safetensors",
+            tracks=tracks,
             sources=sources_of(crops.take(np.array([*crops.camera_names, ""])[crops.cameras] == camera), clips),
         )
     for name, table in tables.items():
@@ -45,6 +46,8 @@ def migrate(
         manifest.unlinked |= manifest.parts[-1].when if name.startswith(CROPS) else When()
 
     upgraded = {}
+    if (answers := read(ANSWERS)) is not None:
+        upgraded[ANSWERS] = answers
     if (forgotten := read(FORGOTTEN)) is not None:
         upgraded[FORGOTTEN] = _anchored(forgotten, ANCHOR_COLUMNS, clips)
     if (links := read(LINKS)) is not None:

@@ -19,6 +19,7 @@ from crosscam.core.crops import Crops, Embeddings
 from crosscam.core.descriptors import COLOUR_BINS, AppearanceFeatures, Descriptors
 from crosscam.core.errors import InputError
 from crosscam.core.files import inside, read_manifest, refusing_damage, write_json
+from crosscam.core.labels import with_normal_labels
 from crosscam.core.links import ANSWER_COLUMNS, Links
 from crosscam.core.pictures import digest_of
 from crosscam.core.tables import conformed, with_columns
@@ -104,7 +105,7 @@ class Index:
             return file.read([column for column in file.schema_arrow.names if column not in without])
 
     def _read_if_there(self, name: str) -> pa.Table | None:
-        return self._read(name, VECTORS, JPEG) if "/" in name or self.path(name).exists() else None
+        return with_normal_labels(self._read(name, VECTORS, JPEG)) if "/" in name or self.path(name).exists() else None
 
     @contextmanager
     def opened(self, name: str) -> Iterator[pq.ParquetFile]:
@@ -114,7 +115,7 @@ class Index:
 
     def rows(self, part: Part, *without: str) -> pa.Table:
         """A part's table, less these columns."""
-        table = upgraded_part(self._read(part.name, *without), self.clips)
+        table = upgraded_part(with_normal_labels(self._read(part.name, *without)), self.clips)
         if part.condition is None or "camera_condition" in table.column_names:
             return table
         return with_columns(table, camera_condition=np.full(len(table), part.condition))

@@ -1,5 +1,7 @@
 """Convolutional networks, cut and adjusted for pictures of people."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,29 +13,38 @@ from torch import nn
 from crosscam.core.errors import InputError
 from crosscam.models import paper_backbones
 from crosscam.recipes.options import EncoderOptions
+from crosscam.runtime.downloads import hub_files, url_file
 
 
 class WeightsError(InputError):
     """A backbone's pretrained weights cannot be had."""
 
 
+@contextmanager
+def advising_on_weights(advice: str) -> Iterator[None]:
+    """Each command has its own way to be given a file of weights."""
+    try:
+        yield
+    except WeightsError as error:
+        raise WeightsError(f"{error} {advice}") from None
+
+
 def build_backbone(options: EncoderOptions, pretrained: bool) -> nn.Module:
     """A network that maps (crops, 3, height, width) to a list of one feature map."""
     name, weights = options.backbone, str(Path(options.weights).expanduser()) if pretrained else "random"
     if name in paper_backbones.WEIGHTS:
-        create, source = partial(paper_backbones.create, name, options.stride), paper_backbones.WEIGHTS[name]
+        create = partial(paper_backbones.create, name, options.stride)
     else:
         create = partial(_from_timm, name, _last_stage(name, options.stride))
-        source = f"model.safetensors from huggingface.co/timm/{name}"
     try:
-        backbone = create(weights)
-    except Exception as error:  # The hubs' clients and the file readers each have error types of their own.
+        backbone = create(None if weights == "random" else str(_download(name)) if weights == "hub" else weights)
+    except Exception as error:  # The file readers each have error types of their own.
         if weights == "random":
             raise
+        source = paper_backbones.WEIGHTS.get(name, f"model.safetensors from huggingface.co/timm/{name}")
         raise WeightsError(
             f"Cannot get the weights of {name} from {'the network' if weights == 'hub' else weights} "
-            f"({str(error).strip()[:200]}). Connect to the network, or fetch {source} "
-            "and pass --set encoder.weights=FILE."
+            f"({str(error).strip()[:200]}). Connect to the network, or fetch {source} elsewhere."
         ) from None
     if options.dense_last_stage:
         _keep_last_resolution(backbone, options)
@@ -58,10 +69,25 @@ def _last_stage(name: str, stride: int) -> int:
     return int(outline.feature_info.out_indices[last])
 
 
-def _from_timm(name: str, stage: int, weights: str) -> nn.Module:
-    file = None if weights in ("hub", "random") else {"file": weights}
+def _download(name: str) -> Path:
+    if url := paper_backbones.WEIGHTS.get(name):
+        return url_file(url)
+    config = timm.models.get_pretrained_cfg(name)
+    if config is None or not config.hf_hub_id:
+        raise ValueError("timm has none on the hub")
+    file = (
+        "open_clip_model.safetensors" if (config.hf_hub_filename or "").startswith("open_clip") else "model.safetensors"
+    )
+    return hub_files(config.hf_hub_id, [file]) / file
+
+
+def _from_timm(name: str, stage: int, weights: str | None) -> nn.Module:
     return timm.create_model(
-        name, pretrained=weights != "random", pretrained_cfg_overlay=file, features_only=True, out_indices=(stage,)
+        name,
+        pretrained=bool(weights),
+        pretrained_cfg_overlay={"file": weights},
+        features_only=True,
+        out_indices=(stage,),
     )
 
 

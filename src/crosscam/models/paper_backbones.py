@@ -43,16 +43,12 @@ class Stages(nn.Sequential):
         return [input]
 
 
-def create(name: str, stride: int, weights: str) -> nn.Module:
+def create(name: str, stride: int, weights: str | None) -> nn.Module:
     network = torchvision.models.get_model(name.removesuffix("_ibn_a"))
     if name.endswith("_ibn_a"):
         for block in (*network.layer1, *network.layer2, *network.layer3):
             block.bn1 = InstanceBatchNorm(block.bn1.num_features)
-    if weights == "hub":
-        network.load_state_dict(
-            torch.hub.load_state_dict_from_url(WEIGHTS[name], map_location="cpu", check_hash=True, weights_only=True)
-        )
-    elif weights != "random":
+    if weights:
         network.load_state_dict(timm.models.load_state_dict(weights, weights_only=True))
     stages = list(network.named_children())
     last = next(at for at, (stage, _) in enumerate(stages) if stage in _LAST_STAGES[stride])

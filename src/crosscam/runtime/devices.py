@@ -7,20 +7,36 @@ import torch
 from numpy.typing import NDArray
 
 from crosscam.core.errors import InputError
+from crosscam.core.progress import log
 from crosscam.runtime.allocator import reuse_large_allocations
 
 
 def choose_device(name: str | None = None) -> torch.device:
-    """The named device, or the best one present."""
+    """The named device; or else a CUDA GPU if one works, and otherwise the CPU.
+
+    Apple's MPS is used only when it is named: in several releases of PyTorch, it gives wrong gradients in silence for
+    batch norm and pooling on channels-last tensors, which training uses (pytorch/pytorch 175189 and 175190).
+    """
     reuse_large_allocations()
-    if name is None:
-        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    if name is not None:
+        if reason := _why_unusable(name):
+            raise InputError(f"Cannot use --device {name} ({reason}). Try cpu, or leave it out.")
+        return torch.device(name)
+    if not torch.cuda.is_available():
+        return torch.device("cpu")
+    if reason := _why_unusable("cuda"):
+        log.warning("PyTorch cannot use this GPU (%s), so the CPU is used.", reason)
+    return torch.device("cpu" if reason else "cuda")
+
+
+def _why_unusable(name: str) -> str | None:
+    """A GPU that is too old for this build of PyTorch holds tensors, and fails only at a kernel."""
     try:
-        torch.zeros(1, device=name).cpu()
+        ones = torch.ones(1, 1, 2, 2, device=name)
+        torch.conv2d(ones, ones).cpu()
     except (RuntimeError, AssertionError, ImportError) as error:
-        reason = str(error).splitlines()[0][:200]
-        raise InputError(f"Cannot use --device {name} ({reason}). Try cpu, or leave it out.") from None
-    return torch.device(name)
+        return str(error).strip().partition("\n")[0][:200] or type(error).__name__
+    return None
 
 
 def to_device(values: NDArray[Any] | torch.Tensor, device: torch.device) -> torch.Tensor:

@@ -13,6 +13,7 @@ from crosscam.core.anchors import find
 from crosscam.core.arrays import Ints, best_by, components, members
 from crosscam.core.crops import Crops
 from crosscam.core.errors import InputError
+from crosscam.core.labels import normal
 from crosscam.core.links import ANSWER_COLUMNS, ENDS, track_keys
 from crosscam.core.tracklets import Tracklets
 from crosscam.datasets.delimited import read_delimited
@@ -46,7 +47,7 @@ def read_answers(path: Path, held: Index) -> tuple[pa.Table, AnsweredPrecision |
     gone = {*track_keys(emptied), *track_keys(held.table(FORGOTTEN), ("camera", "data_track"))}
     rows, drawn = [], []
     for at, line in enumerate(text.lines):
-        row = {name: values[at] or "" for name, values in text.columns.items()}
+        row = {name: normal(values[at] or "") for name, values in text.columns.items()}
         if row["answer"].lower() not in _VERDICTS:
             raise InputError(f"{path}, row {line}: the answer is {row['answer']!r}. Use same, different or unsure.")
         keys = [(row[camera], row[track]) for camera, track in ENDS]

@@ -31,6 +31,19 @@ class SiteFolder:
         site = cls(index.resolve().parent)
         return site if site.manifest.is_file() and site.index == index.resolve() else None
 
+    @classmethod
+    def holding(cls, model: Path) -> "SiteFolder | None":
+        """The site that this is, or whose MODEL it is."""
+        sites = (cls(model), cls(model.resolve().parent))
+        return next(
+            (
+                each
+                for each in sites
+                if each.manifest.is_file() and model.resolve() in (each.root.resolve(), each.model)
+            ),
+            None,
+        )
+
     def owned(self) -> AbstractContextManager[None]:
         return owning(self.root, "folder that run made", MANIFEST)
 

@@ -3,13 +3,11 @@
 import shutil
 from datetime import datetime
 
-import numpy as np
 import pyarrow as pa
 
 from crosscam.core.anchors import of_named_clips
 from crosscam.core.errors import InputError
 from crosscam.core.times import to_seconds
-from crosscam.core.tracks import Tracks
 from crosscam.core.transactions import owning
 from crosscam.datasets import ingested
 from crosscam.datasets.ingested import Ingested
@@ -26,10 +24,11 @@ _ZONE_SECONDS = 26 * 3600
 
 def anchors_by_age(held: Index, site: SiteFolder | None, date: datetime) -> tuple[pa.Table, int]:
     """Those of the tracks that began before `date`, and how many tracks have no date to judge by."""
-    if (parts := held.parts()) and not any(part.when.periods for part in parts):
-        raise InputError("--before needs real dates, and this INDEX has none. Forget by --identity instead.")
-    latest = to_seconds(date)[0] + _ZONE_SECONDS
+    parts, latest = held.parts(), to_seconds(date)[0] + _ZONE_SECONDS
     crops = held.crops([part for part in parts if part.when.undated or part.when.periods[0][0] < latest], boxes=False)
+    undated = crops.take(crops.first_rows).column("clock").null_count
+    if parts and not (crops.has("clock") or any(part.when.periods for part in parts)):
+        raise InputError("--before needs real dates, and this INDEX has none. Forget by --identity instead.")
     anchors = [anchors_before(crops, date)]
     if site:  # An interrupted run may have cut clips that the INDEX does not have yet.
         clear_scratch(site.data)
@@ -40,7 +39,7 @@ def anchors_by_age(held: Index, site: SiteFolder | None, date: datetime) -> tupl
             if each not in held.clips or held.clips[each].cut_id != record.cut_id
         ]
         anchors.append(anchors_before(data.crops(unindexed), date))
-    return pa.concat_tables(anchors), int(np.sum(~Tracks.of(crops).dated))
+    return pa.concat_tables(anchors), undated
 
 
 def purge(site: SiteFolder, held: Index) -> int:

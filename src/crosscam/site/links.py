@@ -17,7 +17,10 @@ def to_rows(found: Identities, parts: pa.Table, ids: Ints, crops: Crops, trackle
     start, end = ranges_by(found.parts, tracklets.start, tracklets.end)
     table = with_columns(
         parts,
-        **{name: crops.column(name).take(crops.tracklet_rows[firsts]) for name in ("clock", "source_track")},
+        **{
+            name: crops.column(name).take(crops.tracklet_rows[firsts])
+            for name in ("clock", "source_track", "clip_doubtful_start")
+        },
         start=start.round(3),
         end=end.round(3),
         identity=ids[firsts],

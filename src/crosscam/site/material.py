@@ -10,13 +10,11 @@ from crosscam.core.anchors import ANCHOR_COLUMNS, anchored, of_named_clips
 from crosscam.core.clips import ClipRecord
 from crosscam.core.crops import Crops
 from crosscam.core.errors import InputError
-from crosscam.datasets import find_crops, ingested, open_data
 from crosscam.datasets.ingested import Ingested
 from crosscam.gallery.manifest import FORGOTTEN
 from crosscam.gallery.store import editing
 from crosscam.site import models
 from crosscam.site.folder import SiteFolder
-from crosscam.video.discovery import find_clips
 from crosscam.video.ingestion import Ingester, Ingestion
 
 
@@ -45,14 +43,8 @@ class Material:
         return crops.take(np.array([Path(path).is_file() for path in crops.paths], bool)) if self.ingestion else crops
 
 
-def read_source(source: Path) -> Crops | Ingested | None:
-    """None if it is FOOTAGE."""
-    may_be_footage = source.is_dir() and not (source / ingested.MANIFEST).exists()
-    return None if may_be_footage and (find_clips(source.resolve())[0] or not find_crops(source)) else open_data(source)
-
-
 def gather(site: SiteFolder, source: Path, data: Crops | Ingested | None, device: str | None) -> Material:
-    """`data` is what `read_source` gave. FOOTAGE is ingested into the site, without those who were forgotten."""
+    """`data` is None for FOOTAGE. FOOTAGE is ingested into the site, without those who were forgotten."""
     indexed, forgotten = {}, ANCHOR_COLUMNS.empty_table()
     if site.has_index:
         with editing(site.index) as held:

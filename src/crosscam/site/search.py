@@ -9,6 +9,7 @@ import torch
 from crosscam.association.queries import EXAMPLES, Matcher
 from crosscam.core.arrays import Floats, unit
 from crosscam.core.errors import InputError
+from crosscam.core.labels import normal
 from crosscam.core.transactions import recover, version_of
 from crosscam.datasets.pixels import PictureFiles
 from crosscam.embedding.conditions import find_conditions, lighting
@@ -65,7 +66,7 @@ class Snapshot:
 
     def match(self, paths: list[str], camera: str | None) -> tuple[Floats, Floats]:
         """Each track's cosine and probability, for pictures of one person from this `camera`, or an unknown one."""
-        network = self._network(None if camera is None else self._condition(paths, camera))
+        network = self._network(None if camera is None else self._condition(paths, normal(camera)))
         vectors = embed_rows(network, PictureFiles(paths, network.options.size), np.arange(len(paths)))
         return self.matcher.match(unit(vectors.mean(axis=0))) if self.matcher else (np.empty(0), np.empty(0))
 

@@ -6,9 +6,10 @@ import numpy as np
 
 from crosscam.core.errors import InputError
 from crosscam.core.files import visible
+from crosscam.core.labels import normal
 from crosscam.metrics.tracking import NamedBoxes
-from crosscam.video.mot import read_mot
 from crosscam.video.settings import CameraOptions
+from crosscam.video.track_tables import read_track_table
 
 _SUFFIXES = (".txt", ".csv")
 
@@ -20,7 +21,7 @@ def pair_files(tracks: Path, truth: Path, clips: list[tuple[str, str]]) -> dict[
     homes |= {camera: homes[f"{camera}/{clip}"] for camera, clip in clips if cameras.count(camera) == 1}
     paired: dict[Path, Path] = {}
     for path in _mot_files(truth):
-        name = path.relative_to(truth).with_suffix("").as_posix().removesuffix("/gt/gt")
+        name = normal(path.relative_to(truth).with_suffix("").as_posix().removesuffix("/gt/gt"))
         if name not in homes or homes[name] in paired.values():
             raise InputError(
                 f"{path} is the truth of no clip of the site, or of one that has another. Keep one file for a clip, "
@@ -46,7 +47,7 @@ def read_boxes(path: Path) -> NamedBoxes:
     """With frames as the file numbers them. A clip in which nobody was tracked has no file."""
     if not path.exists():
         return NamedBoxes(np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, 4)))
-    boxes = read_mot(path, CameraOptions())
+    boxes = read_track_table(path, CameraOptions())
     if (boxes.ids < 0).any():
         raise InputError(f"{path} has boxes without an id. Give each its person's number, or remove them.")
     pairs, counts = np.unique(np.column_stack([boxes.source_frames, boxes.ids]), axis=0, return_counts=True)

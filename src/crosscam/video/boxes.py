@@ -22,6 +22,8 @@ class Boxes:
     visibility: Floats
     #: Whether `places` are fractions of the frame, not pixels.
     relative: bool = False
+    #: Whether nothing said what the columns are, so that MOT's were assumed.
+    assumed: bool = False
     #: How many boxes were left out, by reason.
     skipped: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)

@@ -16,18 +16,19 @@ from crosscam.core.boxes import iou
 from crosscam.core.clips import ClipRecord, placed
 from crosscam.core.crops import Crops
 from crosscam.core.errors import InputError
+from crosscam.core.limits import check_boxes_in_frame
 from crosscam.core.pictures import digest_of
 from crosscam.core.tables import among, with_columns
 from crosscam.datasets import ingested
+from crosscam.video.backdrop import Backdrop
 from crosscam.video.boxes import Boxes
 from crosscam.video.cutting import box_lists, cut
-from crosscam.video.cvat import read_cvat
 from crosscam.video.frames import open_video
-from crosscam.video.mot import read_mot
+from crosscam.video.plausibility import check_against_motion, fit_to_frame
 from crosscam.video.recordings import VideoFile, digest_of_files, make_probes, stamp_of
 from crosscam.video.selection import by_track, choose, tidy
 from crosscam.video.settings import CameraOptions, Site
-from crosscam.video.ultralytics import read_labels
+from crosscam.video.track_tables import read_track_table
 
 if TYPE_CHECKING:
     from crosscam.video.detection import Detector
@@ -61,11 +62,13 @@ class ClipJob:
     def __init__(self, file: VideoFile, record: ClipRecord, home: Path | None, site: Site, forgotten: pa.Table) -> None:
         self._file, self._clip, self._record, self._home = file, file.clip, record, home
         self._options, self.forgotten = site.for_camera(file.clip.camera), forgotten
-        if len(file.clip.track_files) + bool(file.clip.label_files) > 1:
-            raise InputError(f"{file.clip.frames} has more than one set of tracks beside it. Keep one.")
-        self._detected = not file.clip.track_paths
+        if len(file.clip.tracks) > 1:
+            one, other = (each.paths[0] for each in file.clip.tracks[:2])
+            raise InputError(f"{file.clip.frames} has more than one set of tracks: {one} and {other}. Keep one.")
+        self._detected = not file.clip.tracks
         if self._detected:
             self._settings = site.model_dump_json(include={"detector", "detections_per_second"}, exclude_defaults=True)
+            self._settings += f" {self._options.frame_rate}" if self._options.frame_rate else ""
         else:
             self._settings = self._options.model_dump_json(exclude={"time_zone"}, exclude_defaults=True)
         self.tracks_stamp = digest_of(f"{self._settings} {stamp_of(file.clip.track_paths)}".encode())
@@ -76,7 +79,7 @@ class ClipJob:
             return _DETECTED if self._settings == "{}" else digest_of(self._settings.encode())
         if self.tracks_stamp == self._record.tracks_stamp:
             return self._record.tracks_digest
-        frames = [frame for frame, _ in self._clip.label_files]
+        frames = [frame for frame, _ in self._clip.tracks[0].frames]
         return digest_of(f"{self._settings} {digest_of_files(self._clip.track_paths)} {frames}".encode())
 
     @property
@@ -106,15 +109,30 @@ class ClipJob:
         clip = self._clip
         (folder / ingested.PICTURES).mkdir(parents=True)
         boxes = self._read_boxes(folder / ingested.DETECTED, detector)
+        source = clip.tracks[0].path if clip.tracks else clip.frames
+        if len(boxes):
+            frames, counts = np.unique(boxes.source_frames, return_counts=True)
+            check_boxes_in_frame(source, int(frames[counts.argmax()]), int(counts.max()))
         if len(boxes) and (boxes.ids < 0).all():
-            source = (*clip.track_files, clip.frames)[0]
             raise InputError(f"{source}: no box has a track id. Give a tracker's output, not a detector's.")
         with open_video(clip, self._options.frame_rate) as video:
-            tidy(boxes, video.width, video.height)
+            size, given = (video.width, video.height), len(boxes)
+            fit_to_frame(boxes, size, None if self._detected else self._options.frame_size, source)
+            tidy(boxes)
             tracked, places = by_track(boxes, video.frame_rate)
             unwanted = np.isin(np.arange(len(boxes)), self._find_forgotten(boxes, tracked, places))
             chosen = choose(boxes, video.width, video.height, video.frame_rate, unwanted)
-            rows, owned = cut(video, {track.label: track for track in chosen}, boxes, folder / ingested.PICTURES)
+            backdrop = Backdrop(*size, video.frame_rate)
+            rows, owned = cut(
+                video, {track.label: track for track in chosen}, boxes, backdrop, folder / ingested.PICTURES
+            )
+        if clip.tracks and given and not (rows or unwanted.any()):
+            raise InputError(
+                f"{source}: none of its {given:,} boxes gives a crop from the {size[0]}x{size[1]} video. "
+                + " ".join(boxes.notes[-1:] or ["Check that they belong together."])
+            )
+        if clip.tracks and not (self._options.frame_size or self._options.columns):
+            check_against_motion(boxes, backdrop, size, source)
         if self._detected:
             ingested.remove_detections(folder, {*zip(boxes.frames[unwanted], boxes.ids[unwanted], strict=True)})
 
@@ -145,11 +163,8 @@ class ClipJob:
 
     def _read_boxes(self, detected: Path, detector: LazyDetector) -> Boxes:
         clip, record = self._clip, self._record
-        if clip.label_files:
-            return read_labels(clip.label_files, self._options)
-        if clip.track_files:
-            reader = read_cvat if clip.track_files[0].suffix.lower() in (".xml", ".zip") else read_mot
-            return reader(clip.track_files[0], self._options)
+        if clip.tracks:
+            return clip.tracks[0].read(self._options)
         unchanged = ingested.first_id(record.camera, record.clip, self._file.sampled_digest) == record.id
         if self._home and record.format == 1 and record.detected and unchanged:
             shutil.copyfile(self._home / ingested.DETECTED, detected)
@@ -160,7 +175,7 @@ class ClipJob:
                 raise InputError(f"{clip.frames}: {error}") from None
             with open_video(clip, self._options.frame_rate) as video:
                 loaded.write_tracks(video, detected)
-        return read_mot(detected, CameraOptions())
+        return read_track_table(detected, CameraOptions())
 
     def _find_forgotten(self, boxes: Boxes, tracked: ClipBoxes, places: Ints) -> Ints:
         """The rows of `boxes` to leave out. Anchors that named a track by its label alone are given its boxes."""

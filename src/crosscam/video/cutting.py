@@ -1,6 +1,7 @@
 """One pass over a clip, cutting out the chosen boxes."""
 
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import pyarrow as pa
 from PIL import Image
 
 from crosscam.core.arrays import Floats, Ints
-from crosscam.core.boxes import iou
+from crosscam.core.boxes import iou, sizes
 from crosscam.core.crops import BOX
 from crosscam.core.pictures import digest_of, to_jpeg
 from crosscam.video.backdrop import Backdrop
@@ -24,11 +25,11 @@ _STILL_IOU = 0.4
 
 
 def cut(
-    video: VideoReader, tracks: dict[str, ChosenTrack], boxes: Boxes, folder: Path
+    video: VideoReader, tracks: dict[str, ChosenTrack], boxes: Boxes, backdrop: Backdrop, folder: Path
 ) -> tuple[list[dict[str, Any]], pa.ListArray]:
     """Write the crops of the labelled `tracks` into `folder`. Returns a row for each, and the boxes that it stands for.
 
-    Adds to the notes and counts of `boxes`.
+    It shows every frame to the `backdrop`, and adds to the notes and counts of `boxes`.
     """
     wanted: dict[int, list[tuple[str, ChosenCrop]]] = defaultdict(list)
     ends: dict[tuple[str, int], list[int]] = {}
@@ -36,16 +37,20 @@ def cut(
         for crop in track.crops:
             wanted[int(boxes.frames[crop.row])].append((label, crop))
             ends.setdefault((label, crop.tracklet), [crop.rows[0], 0])[1] = crop.rows[-1]
-    backdrop, still = Backdrop(video.width, video.height, video.frame_rate), []
-    numbers, seconds, owned = [], [], []
+    numbers, seconds, owned, still = list[int](), [], [], []
     rows: list[dict[str, Any]] = []
     for frame in video.frames:
         backdrop.watch(frame)
+        for lost in range(numbers[-1] + 1, frame.number) if numbers else ():
+            for label, crop in wanted.pop(lost, ()):
+                if later := _moved_on(crop, boxes, frame.number, (video.width, video.height)):
+                    wanted[int(boxes.frames[later.row])].append((label, later))
         numbers.append(frame.number)
         seconds.append((frame.number - 1) / video.frame_rate if frame.seconds is None else frame.seconds)
         if frame.number not in wanted:
             continue
         pixels = frame.pixels()
+        backdrop.witness(frame.number, pixels)
         for label, crop in wanted[frame.number]:
             track, (left, top, right, bottom) = tracks[label], crop.corners
             picture = Image.fromarray(pixels[top:bottom, left:right])
@@ -69,8 +74,18 @@ def cut(
     spans = np.interp([[row["first_frame"], row["last_frame"]] for row in rows], numbers, seconds).tolist()
     for row, span in zip(rows, spans, strict=True):
         row["clip_track_start"], row["clip_track_end"] = (None, None) if row["clip_time"] is None else span
+    boxes.notes += video.notes
     _note_mismatch(boxes, numbers[-1])
     return rows, box_lists(boxes, timestamps, [each[boxes.frames[each] <= numbers[-1]] for each in owned])
+
+
+def _moved_on(crop: ChosenCrop, boxes: Boxes, frame: int, size: tuple[int, int]) -> ChosenCrop | None:
+    """In place of one whose frame was lost: the next of the boxes that it stands for."""
+    for row in crop.rows[boxes.frames[crop.rows] >= frame][:1]:
+        corners = np.rint(boxes.corners(np.array([row]))[0]).clip(0, size * 2).astype(int)
+        if (sizes(corners) > 1).all():
+            return replace(crop, row=int(row), corners=corners.tolist())
+    return None
 
 
 def box_lists(boxes: Boxes, seconds: Floats, owned: list[Ints]) -> pa.ListArray:

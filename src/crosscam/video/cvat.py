@@ -1,9 +1,9 @@
-"""CVAT for video 1.1, as XML or as the exported zip."""
+"""CVAT for video 1.1, as XML or as the exported zip; and its MOT 1.1 zip."""
 
 import math
 import zipfile
+import zlib
 from collections import Counter
-from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
 from xml.parsers import expat
@@ -13,8 +13,9 @@ import numpy as np
 from crosscam.core.errors import InputError
 from crosscam.core.limits import check_text_size
 from crosscam.video.boxes import Boxes
-from crosscam.video.mot import person_labels
+from crosscam.video.classes import person_labels
 from crosscam.video.settings import CameraOptions
+from crosscam.video.track_tables import read_zipped_mot
 
 _OTHER_SHAPES = ("polygon", "polyline", "points", "ellipse", "cuboid", "mask", "skeleton")
 _OCCLUDED_VISIBILITY = 0.4
@@ -22,17 +23,26 @@ _REMEDY = "Export each task by itself, as 'CVAT for video 1.1'."
 
 
 def read_cvat(path: Path, options: CameraOptions) -> Boxes:
-    with ExitStack() as stack:
-        if path.suffix.lower() != ".zip":
-            check_text_size(path, path.stat().st_size)
-            rows, labels, skipped = _parse(stack.enter_context(path.open("rb")), path)
-        else:
-            try:
-                archive = stack.enter_context(zipfile.ZipFile(path))
-                check_text_size(path, archive.getinfo("annotations.xml").file_size)
-                rows, labels, skipped = _parse(stack.enter_context(archive.open("annotations.xml")), path)
-            except (zipfile.BadZipFile, KeyError) as error:
-                raise InputError(f"Cannot read {path} ({error}). {_REMEDY}") from None
+    if path.suffix.lower() != ".zip":
+        check_text_size(path, path.stat().st_size)
+        with path.open("rb") as file:
+            return _read_xml(file, path, options)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
+            (member,) = (name for name in names if name.rpartition("/")[2] in ("annotations.xml", "gt.txt"))
+            if member.endswith(".txt"):
+                return read_zipped_mot(archive, member, path, options)
+            check_text_size(path, archive.getinfo(member).file_size)
+            with archive.open(member) as content:
+                return _read_xml(content, path, options)
+    except (zipfile.BadZipFile, zlib.error, ValueError) as error:
+        cause = "it must hold one annotations.xml or gt.txt" if type(error) is ValueError else error
+        raise InputError(f"Cannot read {path} ({cause}). {_REMEDY}") from None
+
+
+def _read_xml(file: IO[bytes], path: Path, options: CameraOptions) -> Boxes:
+    rows, labels, skipped = _parse(file, path)
     table = np.array(rows).reshape(-1, 7)
     # CVAT numbers the video's own frames, even in a task that steps over some, so no stride applies.
     frames, ids = table[:, :2].astype(np.int64).T

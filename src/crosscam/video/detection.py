@@ -1,5 +1,6 @@
 """Tracks for video that has none, from an existing detector and ByteTrack. Needs the `detect` extra."""
 
+import os
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -12,32 +13,37 @@ from crosscam.core.arrays import Floats, Pixels
 from crosscam.core.errors import InputError, needing_extra
 from crosscam.core.progress import progress
 from crosscam.runtime.devices import fast_dtype
+from crosscam.runtime.downloads import hub_files
+from crosscam.video.classes import PERSON_NAMES
 from crosscam.video.frames import VideoReader
-from crosscam.video.mot import PERSON_NAMES
+from crosscam.video.tracker import Tracker
 
 _SHORT_SIDE = {"cpu": 480, "other": 720}
 _BATCH = {"cpu": 1, "other": 8}
 _LEAST_SCORE = 0.5
+_FILES = ("config.json", "preprocessor_config.json", "model.safetensors")
 
 
 class Detector:
     def __init__(self, name: str, frames_per_second: float, device: torch.device) -> None:
         self._frames_per_second = frames_per_second
         with needing_extra("detect", "Detecting people, for a clip with no track file beside it,"):
-            import trackers  # noqa: F401 - found missing now, not after the download
+            # transformers would otherwise fetch code for its kernels, and ask the hub to convert weights.
+            os.environ.update(USE_HUB_KERNELS="NO", DISABLE_SAFETENSORS_CONVERSION="1")
             from transformers import AutoImageProcessor, AutoModelForObjectDetection
             from transformers.utils import logging
         logging.set_verbosity_error()
         logging.disable_progress_bar()
         try:
-            self._processor = AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
+            folder = Path(name) if Path(name).is_dir() else hub_files(name, _FILES)
+            self._processor = AutoImageProcessor.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
             network: Any = AutoModelForObjectDetection.from_pretrained(
-                name, use_safetensors=True, trust_remote_code=False
+                folder, use_safetensors=True, local_files_only=True, trust_remote_code=False
             )
-        except Exception as error:  # The hub's client and the file readers each have error types of their own.
+        except Exception as error:  # The file readers each have error types of their own.
             raise InputError(
                 f"cannot load the detector {name} ({str(error).strip()[:200]}). Connect to the network, "
-                "or set detector in site.toml to a folder that holds it."
+                f"or fetch its {', '.join(_FILES)} elsewhere, and set detector in site.toml to their folder."
             ) from None
         self._network, self._device = network.to(device, memory_format=torch.channels_last).eval(), device
         self._kind = "cpu" if device.type == "cpu" else "other"
@@ -47,19 +53,8 @@ class Detector:
 
     def write_tracks(self, video: VideoReader, path: Path) -> None:
         """Track the people in `video`, and write them as a MOT file."""
-        from supervision import Detections
-        from trackers import ByteTrackTracker
-
         stride = max(1, round(video.frame_rate / self._frames_per_second))
-        # A track that breaks is mended by linking, but one that passes to someone else is not. So lost
-        # tracks are given up soon, and boxes must overlap well.
-        tracker = ByteTrackTracker(
-            frame_rate=video.frame_rate / stride,
-            lost_track_buffer=15,
-            track_activation_threshold=0.9,
-            high_conf_det_threshold=0.8,
-            minimum_iou_threshold=0.25,
-        )
+        tracker = Tracker(video.frame_rate / stride)
         frames = islice(video.frames, 0, None, stride)
         with (
             path.open("w", encoding="utf-8") as file,
@@ -69,9 +64,8 @@ class Detector:
                 for frame, (corners, scores) in zip(
                     batch, self._detect([each.pixels() for each in batch]), strict=True
                 ):
-                    found: Any = tracker.update(Detections(corners, confidence=scores))
                     for (left, top, right, bottom), score, track in zip(
-                        found.xyxy, found.confidence, found.tracker_id, strict=True
+                        corners, scores, tracker.update(corners, scores), strict=True
                     ):
                         if track >= 0:
                             box = f"{left:.1f},{top:.1f},{right - left:.1f},{bottom - top:.1f}"

@@ -3,7 +3,7 @@
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,11 +19,11 @@ from crosscam.core.transactions import owning
 from crosscam.datasets import ingested
 from crosscam.datasets.ingested import Ingested
 from crosscam.video.clips import ClipJob, LazyDetector
-from crosscam.video.discovery import Clip, find_clips
+from crosscam.video.discovery import Clip, find_clips, is_video
 from crosscam.video.naming import rename
 from crosscam.video.recordings import Catalogue, VideoFile
 from crosscam.video.settings import Site, read_site
-from crosscam.video.starts import Starts, clip_named
+from crosscam.video.starts import Starts, bare_path
 
 
 @dataclass(frozen=True)
@@ -54,34 +54,24 @@ class Ingester:
         indexed: Mapping[str, ClipRecord] | None = None,
         forgotten: pa.Table | None = None,
     ) -> None:
-        if not footage.is_dir():
-            raise InputError(f"{footage} is not a folder. FOOTAGE is a folder of <camera>.mp4 or <camera>/<clip>.mp4.")
-        self._footage, self._folder, self._site = footage.resolve(), folder, read_site(footage.resolve())
-        self._indexed, self._detector, self._starts = (
-            indexed or {},
-            LazyDetector(self._site, device),
-            Starts(self._site),
-        )
+        self._footage, self._folder, self._site = footage.resolve(), folder, read_site(checked_footage(footage))
+        self._indexed, self._detector = indexed or {}, LazyDetector(self._site, device)
         self.forgotten = ANCHOR_COLUMNS.empty_table() if forgotten is None else forgotten
         self._new: dict[Path, ClipRecord] = {}
         self._notes: list[str] = []
         self._failures: list[str] = []
 
     def ingest(self) -> Ingestion:
-        folder, (clips, orphans) = self._folder, find_clips(self._footage)
+        folder, (clips, self._notes) = self._folder, find_clips(self._footage, self._site.pattern)
         if not (clips or self._indexed or (folder / ingested.MANIFEST).exists()):
-            raise InputError(
-                f"Found no clips in {self._footage}. Give a folder of <camera>.mp4, of <camera>/<clip>.mp4, "
-                "or of MOTChallenge sequences."
-            )
-        self._notes += [f"{path} was passed over: no video has its name." for path in orphans]
+            raise InputError(f"Found no clips in {self._footage}. Give a video, or a folder of videos or of frames.")
         with owning(folder, "DATA", ingested.MANIFEST, ingested.CLIPS):
             if (folder / ingested.MANIFEST).exists():
                 read_manifest(folder / ingested.MANIFEST, "DATA", ingested.FORMATS)
             clear_scratch(folder)
             found = Ingested.found_in(folder)
             self.data = Ingested({**self._indexed, **found.records}, found.homes, self._site.layout)
-            _check_names(self._site, clips, list(self.data.records.values()), self._footage)
+            check_names(self._site, clips, list(self.data.records.values()), self._footage)
             ingested.mark(folder, whole=False, layout=self._site.layout)
             ingested.remove_forgotten(self.data, self.forgotten)
             self._catalogue = Catalogue(self.data)
@@ -91,6 +81,7 @@ class Ingester:
                 with self._sparing_others():
                     self._update(files, f"Clip {number} of {len(known) + len(unknown)}")
             ingested.mark(folder, whole=True, layout=self._site.layout)
+        self._notes += self._starts.notes
         held = [self.data.records[each] for each in self.data.homes]
         if undated := sorted({record.camera for record in held if record.start is None and not record.displaced}):
             self._notes.append(
@@ -136,13 +127,12 @@ class Ingester:
     def _place(self, known: dict[str, list[VideoFile]], unknown: list[list[VideoFile]]) -> None:
         """Give every known recording its present name and start."""
         present, new = {each: files[0].clip for each, files in known.items()}, [files[0].clip for files in unknown]
-        before = self.data.records
+        before, self._starts = self.data.records, Starts(self._site, [*present.values(), *new])
         records = rename(before, self._indexed, present, new)
         cameras = [record.camera for record in records.values() if not record.displaced]
         self._clip_counts = Counter([*cameras, *(clip.camera for clip in new)])
         for each, record in records.items():
-            with self._sparing_others() if each in present else suppress(InputError):
-                records[each] = self._starts.of(record, each in present, self._clip_counts[record.camera] == 1)
+            records[each] = self._starts.of(record, present.get(each), self._clip_counts[record.camera] == 1)
             if record.displaced and record.clip != before[each].clip:
                 self._notes.append(
                     f"{before[each].name} is now another video. The earlier one is kept as {record.name}."
@@ -156,7 +146,7 @@ class Ingester:
             record = data.records[each]
         else:
             record = ClipRecord(self._catalogue.new_id(file), file.clip.camera, file.clip.name)
-            record = self._starts.of(record, True, self._clip_counts[record.camera] == 1)
+            record = self._starts.of(record, file.clip, self._clip_counts[record.camera] == 1)
         for copy in (each for each in files if each.name != record.name):
             self._notes.append(f"{copy.clip.frames} was passed over: it is a copy of {record.name}.")
         stamps = {each.name: [each.stamp, each.content] for each in files}
@@ -195,6 +185,12 @@ class Ingester:
         self._catalogue.add(record)
 
 
+def checked_footage(footage: Path) -> Path:
+    if not (footage.is_dir() or (footage.is_file() and is_video(footage))):
+        raise InputError(f"{footage} is neither a folder nor a video. Check the path.")
+    return footage.resolve()
+
+
 def clear_scratch(folder: Path) -> None:
     """Delete an unfinished cut, and put back the one that it was about to replace."""
     for old in (folder / ingested.SCRATCH).glob("old/*"):
@@ -203,17 +199,19 @@ def clear_scratch(folder: Path) -> None:
     shutil.rmtree(folder / ingested.SCRATCH, ignore_errors=True)
 
 
-def _check_names(site: Site, clips: list[Clip], earlier: list[ClipRecord], footage: Path) -> None:
+def check_names(site: Site, clips: list[Clip], earlier: list[ClipRecord], footage: Path) -> None:
     """A misspelt name in site.toml would otherwise do nothing, in silence."""
-    names = {(clip.camera, clip.name) for clip in clips} | {(record.camera, record.clip) for record in earlier}
-    cameras = {camera for camera, _ in names}
+    if footage.is_file():  # The file beside it speaks of its neighbours too.
+        return
+    cameras = {clip.camera for clip in clips} | {record.camera for record in earlier}
+    paths = {clip.path for clip in clips} | {path for each in earlier for path in (each.path, each.clip, each.name)}
     check_distinct(sorted({clip.camera for clip in clips}), footage)
     if unknown := sorted((site.cameras.keys() | site.layout.cameras) - cameras):
         raise InputError(
             f"{footage / 'site.toml'}: there is no camera {unknown[0]!r}. Choose from {', '.join(sorted(cameras))}."
         )
     for name in site.starts:
-        if clip_named(name) not in names:
+        if bare_path(name) not in paths:
             raise InputError(
                 f"{footage / 'site.toml'}: [starts] names {name!r}, which is no clip. Give its path under {footage}."
             )

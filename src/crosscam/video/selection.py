@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crosscam.core.anchors import ClipBoxes
-from crosscam.core.arrays import Bools, Floats, Ints, group_pairs, members, renumber
+from crosscam.core.arrays import Bools, Floats, Ints, group_pairs_in_chunks, members, renumber
 from crosscam.core.boxes import areas, intersections, iou, sizes
 from crosscam.video.boxes import Boxes
 from crosscam.video.tracklets import cut_track
@@ -47,15 +47,13 @@ class ChosenTrack:
     crops: list[ChosenCrop]
 
 
-def tidy(boxes: Boxes, width: int, height: int) -> None:
-    """Sort the boxes by frame, drop those that cannot be, and turn fractions of the frame into pixels."""
+def tidy(boxes: Boxes) -> None:
+    """Sort the boxes by frame, and drop those that cannot be."""
     boxes.skip(boxes.frames < 1, "before the first frame")
     boxes.take(np.lexsort((boxes.ids, boxes.frames)))
     twice = np.zeros(len(boxes), bool)
     twice[1:] = (np.diff(boxes.frames) == 0) & (np.diff(boxes.ids) == 0) & (boxes.ids[1:] >= 0)
     boxes.skip(twice, "repeating an id in a frame")
-    if boxes.relative:
-        boxes.places, boxes.relative = boxes.places * ([width, height] * 2), False
 
 
 def by_track(boxes: Boxes, frame_rate: float) -> tuple[ClipBoxes, Ints]:
@@ -127,12 +125,14 @@ def _visits(boxes: Boxes, frame_rate: float) -> list[tuple[int, Ints]]:
 
 def _occlusion(frames: Ints, corners: Floats) -> tuple[Floats, Floats]:
     """For each box, the largest share that one in front of it covers, and its largest IoU."""
-    one, other = group_pairs(frames).T
-    # Whoever's feet are lower in the picture is nearer the camera.
-    behind = np.where(corners[one, 3] <= corners[other, 3], one, other)
     covered, crowding = np.zeros((2, len(frames)))
-    np.maximum.at(covered, behind, intersections(corners[one], corners[other]) / areas(corners[behind]).clip(1))
-    np.maximum.at(crowding, [one, other], iou(corners[one], corners[other])[None].repeat(2, axis=0))
+    for one, other in group_pairs_in_chunks(frames):
+        near = np.minimum(corners[one, 2], corners[other, 2]) > np.maximum(corners[one, 0], corners[other, 0])
+        one, other = one[near], other[near]
+        # Whoever's feet are lower in the picture is nearer the camera.
+        behind = np.where(corners[one, 3] <= corners[other, 3], one, other)
+        np.maximum.at(covered, behind, intersections(corners[one], corners[other]) / areas(corners[behind]).clip(1))
+        np.maximum.at(crowding, [one, other], iou(corners[one], corners[other])[None].repeat(2, axis=0))
     return covered, crowding
 
 

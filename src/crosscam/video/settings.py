@@ -5,11 +5,14 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
+from crosscam.core.labels import normal
 from crosscam.core.layout import Layout
 from crosscam.recipes import check_options, read_toml
 from crosscam.recipes.options import Options
+from crosscam.video.columns import lacking, roles_of
+from crosscam.video.patterns import compile_pattern
 
 
 class CameraOptions(Options):
@@ -19,10 +22,21 @@ class CameraOptions(Options):
     first_frame: NonNegativeInt | None = None
     #: The tracker saw every so many frames, and numbered only those.
     stride: PositiveInt = 1
-    #: A class's number or, for CVAT, its label. By default, the format's person.
+    #: A class's number or name. By default, the format's person.
     person_class: int | str | None = None
-    #: For folders of frames that state none.
+    #: For folders of frames that state none, and for raw streams.
     frame_rate: PositiveFloat | None = None
+    #: The names of a track file's columns, in place of its header.
+    columns: tuple[str, ...] | None = None
+    #: The width and height of the frames that the tracker saw, if they were not the video's.
+    frame_size: tuple[PositiveInt, PositiveInt] | None = None
+
+    @field_validator("columns")
+    @classmethod
+    def _name_a_box(cls, columns: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        if columns is not None and (missing := lacking(roles_of(columns))):
+            raise ValueError(f"it names no column for {', nor '.join(missing)}")
+        return columns
 
 
 class Site(CameraOptions):
@@ -34,6 +48,16 @@ class Site(CameraOptions):
     starts: dict[str, float | datetime] = {}  # noqa: RUF012 - pydantic copies it
     cameras: dict[str, CameraOptions] = {}  # noqa: RUF012
     layout: Layout = Layout()
+    #: Where the paths of clips hold their cameras and starts. The first that fits is used.
+    pattern: tuple[str, ...] = ()
+
+    @field_validator("pattern", mode="before")
+    @classmethod
+    def _compile(cls, pattern: object) -> object:
+        patterns = [pattern] if isinstance(pattern, str) else pattern
+        for each in patterns if isinstance(patterns, list) else ():
+            compile_pattern(str(each))
+        return patterns
 
     def for_camera(self, camera: str) -> CameraOptions:
         own = self.cameras.get(camera, CameraOptions())
@@ -43,10 +67,11 @@ class Site(CameraOptions):
 
 
 def read_site(footage: Path) -> Site:
-    path = footage / "site.toml"
+    """Of a folder, or of the one that a single video lies in."""
+    path = (footage.parent if footage.is_file() else footage) / "site.toml"
     if not path.is_file():
         return Site()
-    values = _tidy(read_toml(path))
+    values = _tidy(_normalised(read_toml(path)))
     if isinstance(values.get("cameras"), dict):
         values["cameras"] = {name: _tidy(own) for name, own in values["cameras"].items()}
     if isinstance(layout := _tidy(values.get("layout")), dict):
@@ -55,6 +80,14 @@ def read_site(footage: Path) -> Site:
     if isinstance(values.get("starts"), dict):
         values["starts"] = {name.replace("\\", "/"): start for name, start in values["starts"].items()}
     return check_options(Site, values, str(path))
+
+
+def _normalised(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {normal(key): _normalised(each) for key, each in value.items()}
+    return (
+        list(map(_normalised, value)) if isinstance(value, list) else normal(value) if isinstance(value, str) else value
+    )
 
 
 def _tidy(table: Any) -> Any:

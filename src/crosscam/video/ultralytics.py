@@ -1,4 +1,4 @@
-"""The `labels/` folder that ultralytics' `track(save_txt=True)` writes."""
+"""The `labels/` folder that ultralytics' `track(save_txt=True)` writes, for a model of any task."""
 
 from array import array
 from collections.abc import Sequence
@@ -12,17 +12,27 @@ from crosscam.video.boxes import Boxes
 from crosscam.video.settings import CameraOptions
 
 _COCO_PERSON = 0
+_BOX_VALUES, _LEAST_POSE_VALUES = 5, 12
+#: COCO's 17 keypoints, without and with their scores.
+_KEYPOINT_VALUES = (34, 51)
 
 
 def read_labels(files: Sequence[tuple[int, Path]], options: CameraOptions) -> Boxes:
     if isinstance(options.person_class, str):
         raise InputError(f"{files[0][1].parent} numbers its classes. Set person_class in site.toml to a number.")
     first = min(1, *(frame for frame, _ in files)) if options.first_frame is None else options.first_frame
+    lines = [
+        (frame, f"{path}, row {number}", cells)
+        for frame, path in files
+        for number, line in text_lines(path)
+        if (cells := line.split())
+    ]
+    lengths = [len(cells) for *_, cells in lines]
+    # Keypoints come in a fixed number, and an outline does not. An oriented box has four corners.
+    outlines = max(lengths, default=0) > _BOX_VALUES + 2 and (np.ptp(lengths) > 1 or max(lengths) < _LEAST_POSE_VALUES)
     values = array("d")
-    for frame, path in files:
-        for number, line in text_lines(path):
-            if cells := line.split():
-                values.extend([frame, *_parse(cells, f"{path}, row {number}")])
+    for frame, where, cells in lines:
+        values.extend([frame, *_parse(cells, where, outlines)])
     rows = np.frombuffer(values).reshape(-1, 7)
     places = np.hstack([rows[:, 2:4] - rows[:, 4:6] / 2, rows[:, 4:6]])
     frames, ids = rows[:, [0, 6]].astype(np.int64).T
@@ -32,17 +42,28 @@ def read_labels(files: Sequence[tuple[int, Path]], options: CameraOptions) -> Bo
     return boxes
 
 
-def _parse(cells: list[str], where: str) -> list[float]:
+def _parse(cells: list[str], where: str, outline: bool) -> list[float]:
     """Class, centre, size and id, which is -1 for a box without one."""
     try:
         values = [float(cell) for cell in cells]
     except ValueError:
         values = []
-    if not (5 <= len(values) <= 7 and all(-1 <= value <= 2 for value in values[1:5])):
+    if not (
+        len(values) >= _BOX_VALUES
+        and all(-1 <= value <= 2 for value in values[1:_BOX_VALUES])
+        and np.isfinite(values).all()
+    ):
         raise InputError(
             f"{where}: expected a class, four fractions of the frame, perhaps a score, and an id. "
-            "Track with a detection model: pose, segmentation and oriented models write other rows."
+            "Give the files that ultralytics' track(save_txt=True) writes."
         )
-    # A sixth value is a score unless it is whole, and no real score is exactly 0 or 1.
-    tracked = len(values) > 5 and values[-1].is_integer()
-    return [*values[:5], values[-1] if tracked else -1]
+    # The last value is a score or a place unless it is whole. Those of an untracked pose may be, but fill the row
+    # exactly.
+    tracked = (
+        len(values) > _BOX_VALUES and values[-1].is_integer() and len(values) - _BOX_VALUES not in _KEYPOINT_VALUES
+    )
+    if outline:
+        tracked = values[-1].is_integer() and values[-1] >= 1
+        points = np.reshape(values[1 : 1 + (len(values) - 1 - tracked) // 2 * 2], (-1, 2))
+        values[1:_BOX_VALUES] = [*(points.min(axis=0) + points.max(axis=0)) / 2, *np.ptp(points, axis=0)]
+    return [*values[:_BOX_VALUES], values[-1] if tracked else -1]

@@ -15,13 +15,14 @@ from crosscam.core.files import StrPath, replacing
 from crosscam.core.links import Links
 from crosscam.deployment.targets import TARGETS, ExportedGraph, TargetName
 from crosscam.deployment.threshold import fit_threshold
+from crosscam.gallery.manifest import MODEL
 from crosscam.gallery.search import all_tracks
 from crosscam.gallery.store import Index
 from crosscam.gallery.thumbnails import read_thumbnails
 from crosscam.models.folder import load_model
 from crosscam.models.statistics import Statistics, load_statistics, stored_statistics, typical_statistics
 from crosscam.runtime.devices import choose_device
-from crosscam.site.folder import index_in
+from crosscam.site.folder import SiteFolder, index_in
 
 _FITTED_TRACKS = 400
 
@@ -56,11 +57,14 @@ def export(
 ) -> Export:
     """Write the MODEL as ONNX for a tracker, with the configuration to use it.
 
-    With an `index`, the statistics are those of its cameras, and a matching threshold is fitted to it.
-    `per_camera` writes a file for each of them.
+    With an `index`, it writes a file for the whole site and one for each camera, with matching thresholds fitted to it.
+    `per_camera` leaves out the first. A SITE, or its own MODEL, brings its INDEX.
     """
     if consumer not in TARGETS:
         raise InputError(f"--for is {consumer!r}. Choose from {', '.join(TARGETS)}.")
+    model = Path(model)
+    if (site := SiteFolder.holding(model)) and site.has_index:
+        model, index = site.index / MODEL, index or site.index
     if per_camera and index is None:
         raise InputError("--per-camera takes each camera's statistics from an INDEX. Give one as --index.")
     with needing_extra("export", "Exporting"):
@@ -77,10 +81,10 @@ def export(
 
     files = []
     with ExitStack() as written:  # Nothing takes its place until every graph has passed its check.
-        for number, (camera, statistics, tracks, pictures) in enumerate(sets):
+        for number, (camera, statistics, tracks, pictures) in enumerate(sets, sets[0].camera is not None):
             graph = Graph(network, statistics, TARGETS[consumer])
             threshold, kept = fit_threshold(tracks, pictures, graph, network.options.size)
-            stem = f"crosscam_{consumer}" + ("" if camera is None else f"_{number + 1}_{_plain_name(camera)}")
+            stem = f"crosscam_{consumer}" + ("" if camera is None else f"_{number}_{_plain_name(camera)}")
             path, configuration = Path(out) / f"{stem}.onnx", Path(out) / (stem + TARGETS[consumer].suffix)
             text = TARGETS[consumer].configure(
                 ExportedGraph(str(path.resolve()), network.options.size, network.width, threshold)
@@ -107,10 +111,9 @@ def _fittings(held: Index, per_camera: bool) -> list[_Fitting]:
         each: load_statistics(held.path(manifest.conditions[manifest.conditions_of(each)[0]].statistics))
         for each in manifest.cameras
     }
+    whole = {None: typical_statistics(list(own.values()))} if own and not per_camera else {}
     found = []
-    for camera, statistics in (
-        own.items() if per_camera or not own else [(None, typical_statistics(list(own.values())))]
-    ):
+    for camera, statistics in (*whole.items(), *own.items()):
         tracks = people if camera is None else people.filter(pc.field("camera") == camera)
         tracks = tracks.take(spread(len(tracks), _FITTED_TRACKS))
         found.append(_Fitting(camera, statistics, tracks, read_thumbnails(held, tracks)))

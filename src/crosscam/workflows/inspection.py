@@ -1,6 +1,7 @@
 """`inspect`."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from crosscam.core.crops import SPLITS
 from crosscam.core.files import StrPath
 from crosscam.datasets import read_crops
 from crosscam.datasets.problems import find_problems
+from crosscam.video.discovery import is_footage
+from crosscam.video.survey import Survey, survey
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,10 @@ class Inspection:
     problems: list[str]
 
 
-def inspect(data: StrPath) -> Inspection:
-    """Count what DATA holds, and list its problems."""
+def inspect(data: StrPath) -> Inspection | Survey:
+    """Count what DATA holds, or list the cameras, clips, starts and track files of FOOTAGE. Both come with problems."""
+    if is_footage(Path(data)):
+        return survey(Path(data))
     crops = read_crops(data)
     sizes, tracks = np.bincount(crops.cameras).tolist(), np.bincount(crops.cameras[crops.first_rows]).tolist()
     return Inspection(

@@ -7,20 +7,25 @@ import torch
 
 from crosscam.core.errors import InputError
 from crosscam.core.files import StrPath
+from crosscam.datasets import open_data
 from crosscam.methods import find_method
+from crosscam.models.backbones import advising_on_weights
 from crosscam.models.folder import load_model
 from crosscam.recipes import load_recipe
 from crosscam.runtime.devices import choose_device
 from crosscam.site import models
 from crosscam.site.folder import SiteFolder
 from crosscam.site.indexing import Indexing, update_index
-from crosscam.site.material import Material, gather, read_source
+from crosscam.site.material import Material, gather
 from crosscam.site.retraining import Outcome, Trainer
 from crosscam.site.settings import LinkSettings
 from crosscam.training.session import Training
 from crosscam.training.sets import why_untrainable
+from crosscam.video.discovery import is_footage
 from crosscam.video.ingestion import Ingestion
 from crosscam.workflows.linking import Linking, link
+
+_WEIGHTS_ADVICE = 'Then pass --recipe a TOML file of two lines: extends = "default" and encoder.weights = "FILE".'
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,7 @@ def run(
     if model is not None and minutes is not None and not retrain:
         raise InputError("--model skips training, so leave out --minutes, or add --retrain.")
     site, chosen, given = SiteFolder(Path(out)), choose_device(device), None if model is None else Path(model)
-    data = read_source(Path(source))
+    data = None if is_footage(Path(source)) else open_data(source)
     load_recipe(recipe)
     if given:
         load_model(given, torch.device("cpu"))
@@ -102,5 +107,6 @@ def _train(
     models.borrow(site, start)
     minutes, recipe = models.last_request(site)
     trainer = Trainer(site, material.clips, recipe, find_method(load_recipe(recipe)), minutes, use_time, device)
-    outcome = trainer.train(crops, checked=not reason)
+    with advising_on_weights(_WEIGHTS_ADVICE):
+        outcome = trainer.train(crops, checked=not reason)
     return Outcome(outcome.training, outcome.better, [reason] if reason and outcome.better else outcome.notes)

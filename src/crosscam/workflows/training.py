@@ -8,6 +8,7 @@ from pathlib import Path
 from crosscam.core.errors import InputError
 from crosscam.core.files import StrPath
 from crosscam.methods import find_method
+from crosscam.models.backbones import advising_on_weights
 from crosscam.recipes import load_recipe
 from crosscam.recipes.options import Norm
 from crosscam.runtime.devices import choose_device
@@ -61,4 +62,5 @@ def train(
     if minutes is not None and (epochs is not None or resolved.steps is not None):
         raise InputError("--minutes sets the length of training, so leave out --epochs and steps.")
     chosen = join_processes(choose_device(device))
-    return train_on(crops, Path(out), kind, resolved, minutes, chosen, started, source, parent, replay)
+    with advising_on_weights("Then pass --set encoder.weights=FILE."):
+        return train_on(crops, Path(out), kind, resolved, minutes, chosen, started, source, parent, replay)

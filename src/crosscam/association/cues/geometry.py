@@ -43,7 +43,8 @@ class Geometry:
             stated = layout.states_overlap(names[pair[0]], names[pair[1]])
             if stated or (layout.overlaps is None and pair in lags):
                 one, other = (footprints[camera] for camera in pair)
-                if overlap := find_overlap(one, other, vectors, [0, lags.get(pair, 0)], stated, layout.shared_clock):
+                centres = [0, lags.get(pair, 0), *_between_starts(tracklets, pair)]
+                if overlap := find_overlap(one, other, vectors, centres, stated, layout.shared_clock):
                     found[pair] = overlap
         return cls(found)
 
@@ -58,6 +59,14 @@ class Geometry:
             strengths = strengths + Ties.of(count, first, second, np.where(odds > 0.1, odds, 0)).strengths
             seconds = seconds + pair_table(count, first, second, _CONFLICT_SHARE * far)
         return Ties(strengths), Conflicts(seconds, tracklets.seconds)
+
+
+def _between_starts(tracklets: Tracklets, pair: Numbers) -> list[float]:
+    """The offset at which two cameras' lone clips would begin together, where their dates cannot be relied on."""
+    origins = tracklets.start - tracklets.paths.at_ends(tracklets.paths.seconds)[0]
+    one, other = (origins[(tracklets.cameras == camera) & np.isfinite(origins)] for camera in pair)
+    doubted = not tracklets.dated[np.isin(tracklets.cameras, pair)].all()
+    return [float(other.min() - one.min())] if doubted and len(one) and len(other) else []
 
 
 def _compare(overlap: Overlap, one: Footprints, other: Footprints, count: int) -> tuple[Ints, Ints, Floats, Floats]:
