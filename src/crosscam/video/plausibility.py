@@ -78,7 +78,7 @@ def check_against_motion(boxes: Boxes, backdrop: Backdrop, size: tuple[int, int]
 
 
 def _of_walkers(boxes: Boxes) -> Ints:
-    """The boxes that lie half a width or more from their track's mean place. Whoever stays put is part of the backdrop."""
+    """The boxes over half a width from their track's mean place. Whoever stays put is part of the backdrop."""
     _, tracks, counts = np.unique(boxes.ids, return_inverse=True, return_counts=True)
     means = np.column_stack([np.bincount(tracks, along) / counts for along in boxes.places[:, :2].T])
     return np.flatnonzero(np.hypot(*(boxes.places[:, :2] - means[tracks]).T) > boxes.places[:, 2] / 2)
