@@ -108,6 +108,7 @@ def _parse(rows: Iterator[_Row], path: Path, options: CameraOptions) -> _Table:
         return _Table(dict.fromkeys(MOT, np.empty(0)), [], False, False)
     roles, assumed = _choose_roles(header, first[1], path, options)
 
+    advice = f"Correct that row. If all are like it: {_ADVICE}" if assumed else "Correct or delete that row."
     values, names, unfinished = array("d"), dict[str, int](), False
     places, needed = (
         list(roles.values()),
@@ -128,7 +129,7 @@ def _parse(rows: Iterator[_Row], path: Path, options: CameraOptions) -> _Table:
         ):
             values.extend(row)
         else:
-            raise InputError(f"{path}, row {number}: cannot read {','.join(cells)[:80]!r} as a box. {_ADVICE}")
+            raise InputError(f"{path}, row {number}: cannot read {','.join(cells)[:80]!r} as a box. {advice}")
     return _Table(
         dict(zip(roles, np.frombuffer(values).reshape(-1, len(roles)).T, strict=True)), list(names), assumed, unfinished
     )
@@ -157,7 +158,7 @@ def _lenient(role: str, cell: str, names: dict[str, int]) -> float:
         return float(cell)
     if cell.lower() in _EMPTY:
         return -1.0 if role == "id" else np.nan
-    if role in ("class", "class_name", "score"):
+    if role in ("class", "class_name", "score") and any(map(str.isalpha, cell)):
         return -2.0 - names.setdefault(cell, len(names))
     match = re.fullmatch(r"\D+(\d+)(\.[a-zA-Z]+)?|(\d+)\.[a-zA-Z]+", cell)  # Such as frame_0012.jpg, or person_3.
     return float(match[1] or match[3]) if match and role in ("frame", "id") else np.nan

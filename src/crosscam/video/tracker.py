@@ -12,7 +12,7 @@ _STARTING, _CONFIDENT = 0.9, 0.8
 #: soon, and boxes must overlap well.
 _LOST_SECONDS, _LEAST_IOU = 0.5, 0.25
 #: The shares of a prediction's error that go to the box, and to its velocity.
-_ALPHA, _BETA = 0.6, 0.2
+_ALPHA, _BETA = 0.6, 0.1
 
 
 class Tracker:
