@@ -156,3 +156,15 @@ def write_video():
         return path
 
     return write
+
+
+@pytest.fixture
+def tiny_detector(tmp_path):
+    """The folder of a detector with random weights."""
+    transformers = pytest.importorskip("transformers", reason="needs the extra 'detect'")
+    sizes = {"hidden_size": 12, "num_hidden_layers": 1, "intermediate_size": 12, "image_size": [32, 32]}
+    torch.manual_seed(0)
+    network = transformers.YolosForObjectDetection(transformers.YolosConfig(**sizes, id2label={0: "person"}))
+    network.save_pretrained(folder := tmp_path / "detector")
+    (folder / "preprocessor_config.json").write_text('{"image_processor_type": "YolosImageProcessor"}')
+    return folder

@@ -31,15 +31,9 @@ assert "cv2" not in sys.modules
 
 
 @pytest.fixture
-def hub(tmp_path):
+def hub(tiny_detector):
     """Its address, and the requests that it was sent."""
-    transformers = pytest.importorskip("transformers", reason="needs the extra 'detect'")
-    config = transformers.YolosConfig(
-        hidden_size=12, num_hidden_layers=1, intermediate_size=12, image_size=[32, 32], id2label={0: "person"}
-    )
-    transformers.YolosForObjectDetection(config).save_pretrained(folder := tmp_path / "detector")
-    (folder / "preprocessor_config.json").write_text('{"image_processor_type": "YolosImageProcessor"}')
-    files = {f"/someone/detector/resolve/main/{path.name}": path.read_bytes() for path in folder.iterdir()}
+    files = {f"/someone/detector/resolve/main/{path.name}": path.read_bytes() for path in tiny_detector.iterdir()}
     backbone = timm.create_model("test_resnet")
     files[f"/{backbone.pretrained_cfg['hf_hub_id']}/resolve/main/model.safetensors"] = save(backbone.state_dict())
     requests = []

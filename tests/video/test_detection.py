@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 
 import crosscam
 from crosscam.video.detection import Detector
@@ -36,3 +37,11 @@ def test_detection_writes_mot_tracks(clips, model, monkeypatch):
     filled = np.loadtxt(site / "tracks" / "door" / "door.txt", delimiter=",")
     assert (np.diff(filled[:, 0]) == 1).all()
     assert filled[:, 2] == pytest.approx(left(filled[:, 0]))
+
+
+def test_boxes_keep_their_precision_under_bfloat16(tiny_detector, monkeypatch):
+    monkeypatch.setattr("crosscam.video.detection.fast_dtype", lambda _: torch.bfloat16)
+    monkeypatch.setattr("crosscam.video.detection._LEAST_SCORE", 0)
+    ((corners, _),) = Detector(str(tiny_detector), 8, torch.device("cpu"))._detect([np.zeros((64, 64, 3), np.uint8)])
+    centres = torch.from_numpy(corners[:, 0] + corners[:, 2]) / 128
+    assert (centres - centres.bfloat16()).abs().max() > 2e-6

@@ -10,7 +10,7 @@ from crosscam.core.pictures import read_picture
 from crosscam.core.times import format_times
 from crosscam.core.trajectories import Trajectories
 from crosscam.datasets import read_crops
-from tests.video.doorway import assert_on_the_right_frames, cvat, ingest, mot
+from tests.video.doorway import FRAMES, assert_on_the_right_frames, cvat, ingest, left, mot
 
 
 def test_times_come_from_timestamps_and_an_id_that_returns_late_is_a_new_track(tmp_path, write_video):
@@ -77,6 +77,11 @@ def test_unknown_starts_leave_time_out_and_say_so(tmp_path, write_video):
         ("hall.mov", "not a video", "Cannot decode"),
         ("hall.txt", mot(shift=100), "none of its 31 boxes gives a crop"),
         ("hall.txt", "frame,x,y,w,h,score\n" + mot(), "no column for id"),
+        (
+            "hall.txt",
+            "".join(f"7,{each},{left(each)},20,24,64\n" for each in FRAMES),
+            "id seems to come before its frame",
+        ),
         ("hall.txt", mot(top=200), "the frame is 160x120. Set frame_size"),
         pytest.param(
             "hall.txt", "".join(mot(track=each, frames=[3]) for each in range(1001)), "limit is 1,000", id="crowd"

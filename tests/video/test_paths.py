@@ -48,6 +48,11 @@ def first_starts(result):
             {"hall": NOON, "yard": "2024-01-31T00:00:00"},
         ),
         ("hall/31.01.2024_12.00.00.mp4 yard/01.02.2024_12.00.00.mp4", {"hall": NOON, "yard": "2024-02-01T12:00:00"}),
+        ("recordings/2024-01-31/12/door/00.00.mp4", {"door": NOON + "Z"}),
+        ("clips/door-1706702400.0-abc.mp4 clips/yard-1706702400.0-xyz.mp4", {"door": NOON + "Z", "yard": NOON + "Z"}),
+        ("shop/ch1_20240131120000.mp4 shop/ch2_20240131130000.mp4", {"ch1": NOON, "ch2": "2024-01-31T13:00:00"}),
+        ("door/motion_20240131120000.mp4 door/ring_20240131130000.mp4", {"door": NOON}),
+        ("S01/c001/vdo.avi S01/c002/vdo.avi", {"c001": "0.0", "c002": "0.0"}),
         ("door-1706702400.mp4", {"door": NOON + "Z"}),
     ],
 )
@@ -62,6 +67,10 @@ def test_what_is_ambiguous_is_named_and_never_guessed(survey, name):
     result = survey(f"{name}.mp4")
     assert [(clip.camera, clip.start_from) for clip in result.clips] == [("cam", "")]
     assert name in result.problems[0]
+
+
+def test_a_date_in_an_unknown_form_is_no_camera_in_silence(survey):
+    assert "give a pattern" in survey("2024Y01M31D12H/05M00S.mp4").problems[0]
 
 
 def test_a_pattern_serves_the_rest(survey):

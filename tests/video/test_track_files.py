@@ -78,6 +78,9 @@ def rows(template):
         ("frame,id,x,y,w,h", "{f},7,{u},0.16667,0.15,0.53333"),
         (",frame,id,bb_left,bb_top,bb_width,bb_height", "1{f},{f},7,{x},20,24,64"),
         ("x_min,y_min,x_max,y_max,class_id,confidence,tracker_id,frame_number", "{x},20,{r},84,0,0.9,7,{f}"),
+        ("Unnamed: 0,Frame ID,Track ID,BBox Left,BBox Top,BBox Width,BBox Height", "1{f},{f},7,{x},20,24,64"),
+        ("time,frame,id,x1,y1,x2,y2", "2026-01-05 09:00:00,{f},7,{x},20,{r},84"),
+        ("", "{f} 7 {x},0 20,0 24,0 64,0 0,9"),
         ("", "{f} 7 {x} 20 {r} 84 0.9 -1 -1 -1"),
     ],
 )

@@ -17,6 +17,11 @@ from crosscam.video.patterns import compile_pattern, start_of
 from crosscam.video.stamps import Stamp, read_stamps
 
 _GAP = "\0"
+#: What recorders call the folder that holds all their cameras, and how they number those.
+_STORE = re.compile(r"(?:mp4)?record(?:ing)?s?|clips|exports?|videos?|media|downloads?|backups?", re.IGNORECASE)
+_CHANNEL = re.compile(r"(?<![a-z])(?:c|ch|channel|cam|camera)[-_ ]?\d", re.IGNORECASE)
+#: Clips that begin as close as this are taken to run at once.
+_AT_ONCE = timedelta(seconds=3)
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,9 @@ class _Path:
 
     @property
     def first(self) -> int | None:
-        return next((at for at, name in enumerate(self.names) if name), None)
+        named = [at for at, name in enumerate(self.names) if name]
+        telling = [at for at in named if not (self.stamp.start and _STORE.fullmatch(self.names[at]))]
+        return next(iter(telling or named), None)
 
 
 def _name_in(part: str) -> str:
@@ -86,7 +93,7 @@ def name_clips(paths: Sequence[tuple[str, str]], root: Path, patterns: Sequence[
             if not (at in (each.first, level) and part == each.names[at] and at < len(each.parts) - 1)
         ]
         namings.append(Naming(camera, "/".join(rest), each.stamp.start, each.stamp.doubt))
-    namings = _without_counts(namings)
+    namings = list(map(_doubting_digits, _without_counts(namings)))
     compiled = [compile_pattern(normal(pattern)) for pattern in patterns]
     return [_by_pattern(each, path, compiled) if compiled else each for each, path in zip(namings, paths, strict=True)]
 
@@ -106,19 +113,30 @@ def _telling_level(group: list[_Path]) -> int | None:
         ]
         if len(names := Counter(each.names[level] for each in own)) < 2:
             continue
-        dated = [each for each in own if each.stamp.start]
-        # One camera cannot begin two clips at once.
-        at_once = len({(each.stamp.start, each.names[level]) for each in dated}) > len(
-            {each.stamp.start for each in dated}
-        )
+        begun = sorted((each.stamp.start.replace(tzinfo=None), each.names[level]) for each in own if each.stamp.start)
+        # One camera cannot film two clips at once.
+        at_once = any(later[0] - start <= _AT_ONCE and later[1] != name for (start, name), later in pairwise(begun))
         # Under a date, a folder's name is a camera's. A file's may be the number of an event, unless it comes again.
         folders = all(level < len(each.parts) - 1 for each in own)
-        words = all(re.search(r"[^\W\d_]", name) for name in names) and len(dated) == len(own)
-        if at_once or (
-            all(each.under_date[level] for each in own) and (folders or words or max(names.values()) > 1 < len(dated))
+        words = all(re.search(r"[^\W\d_]", name) for name in names) and len(begun) == len(own)
+        channels = all(map(_CHANNEL.search, names)) and (folders or len(begun) == len(own))
+        if (
+            at_once
+            or channels
+            or (
+                all(each.under_date[level] for each in own)
+                and (folders or words or max(names.values()) > 1 < len(begun))
+            )
         ):
             return level
     return None
+
+
+def _doubting_digits(naming: Naming) -> Naming:
+    if naming.doubt or naming.start or "." in naming.camera or sum(map(str.isdecimal, naming.camera)) < 8:
+        return naming
+    doubt = f"its camera was taken to be {naming.camera}. If that holds a date or a count, give a pattern in site.toml."
+    return replace(naming, doubt=doubt)
 
 
 def _without_counts(namings: list[Naming]) -> list[Naming]:

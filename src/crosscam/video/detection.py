@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import nn
 
 from crosscam.core.arrays import Floats, Pixels
 from crosscam.core.errors import InputError, needing_extra
@@ -22,6 +23,18 @@ _SHORT_SIDE = {"cpu": 480, "other": 720}
 _BATCH = {"cpu": 1, "other": 8}
 _LEAST_SCORE = 0.5
 _FILES = ("config.json", "preprocessor_config.json", "model.safetensors")
+
+
+class _InFloat32(nn.Module):
+    """For a head that predicts boxes. In bfloat16, their centres would snap to 7.5 pixels at 1080p."""
+
+    def __init__(self, head: nn.Module) -> None:
+        super().__init__()
+        self.head = head
+
+    def forward(self, features: torch.Tensor) -> Any:
+        with torch.autocast(features.device.type, enabled=False):
+            return self.head(features.float())
 
 
 class Detector:
@@ -45,6 +58,9 @@ class Detector:
                 f"cannot load the detector {name} ({str(error).strip()[:200]}). Connect to the network, "
                 f"or fetch its {', '.join(_FILES)} elsewhere, and set detector in site.toml to their folder."
             ) from None
+        for place, module in list(network.named_modules(remove_duplicate=False)):
+            if type(module).__name__.endswith("MLPPredictionHead"):
+                network.set_submodule(place, _InFloat32(module))
         self._network, self._device = network.to(device, memory_format=torch.channels_last).eval(), device
         self._kind = "cpu" if device.type == "cpu" else "other"
         self._people = [number for number, label in network.config.id2label.items() if label.lower() in PERSON_NAMES]

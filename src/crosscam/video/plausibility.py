@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from crosscam.core.arrays import Floats, Ints
+from crosscam.core.boxes import iou
 from crosscam.core.errors import InputError
 from crosscam.video.backdrop import Backdrop
 from crosscam.video.boxes import Boxes
@@ -27,6 +28,13 @@ def fit_to_frame(boxes: Boxes, size: tuple[int, int], stated: tuple[int, int] | 
     if boxes.assumed and _are_corners(places, frame):
         places = np.hstack([places[:, :2], places[:, 2:] - places[:, :2]])
         boxes.notes.append(f"{path.name} has no header, and its boxes are plainly corners, so they were read as such.")
+    if boxes.assumed and _continuity(places, boxes.ids, boxes.frames) < 0.2 < 0.7 < _continuity(
+        places, boxes.source_frames, boxes.ids
+    ):
+        raise InputError(
+            f"{path} has no header, and its id seems to come before its frame. "
+            'Set columns = ["id", "frame", "left", "top", "width", "height"] in site.toml.'
+        )
     wholly, half = ((places[:, :2] + share * places[:, 2:] > frame).any(axis=1).sum() for share in (0, 0.5))
     if half >= _LEAST_OUTSIDE and (wholly > _WHOLLY_OUTSIDE * len(places) or half > _HALF_OUTSIDE * len(places)):
         right, bottom = (places[:, :2] + places[:, 2:]).max(axis=0)
@@ -35,6 +43,13 @@ def fit_to_frame(boxes: Boxes, size: tuple[int, int], stated: tuple[int, int] | 
             "frame_size = [WIDTH, HEIGHT] in site.toml to the size that the tracker saw, or list its columns there."
         )
     boxes.places, boxes.relative = places * np.tile(size / frame, 2), False
+
+
+def _continuity(places: Floats, ids: Ints, frames: Ints) -> float:
+    """The share of boxes that overlap the one before them in their track."""
+    order = np.lexsort((frames, ids))
+    corners = np.hstack([places[order, :2], places[order, :2] + places[order, 2:]])
+    return float(np.sum((np.diff(ids[order]) == 0) & (iou(corners[1:], corners[:-1]) > 0.3)) / max(len(ids), 1))
 
 
 def _are_corners(places: Floats, frame: Floats) -> bool:

@@ -28,6 +28,8 @@ _LARGEST = 2.0**53
 _EMPTY = ("", "none", "nan", "null", "na")
 _ADVICE = "Give it a header such as frame,id,left,top,width,height, or list its columns in site.toml."
 _NUMBER = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*")
+#: Six cells or more between spaces, whose only commas are decimal ones.
+_SPACED = re.compile(r"(?:[^\s,]+(?:,\d+)?\s+){5,}[^\s,]+(?:,\d+)?")
 
 #: A row's number in its file, its cells, and whether its line was finished.
 _Row = tuple[int, list[str], bool]
@@ -68,7 +70,7 @@ def _text_rows(lines: Iterable[tuple[int, str]]) -> Iterator[_Row]:
         separator = separator or next((mark for mark in ";|\t" if text.count(mark) >= 5), None)
         if separator:
             cells = text.replace(",", ".").replace('"', "").split(separator)
-        elif text.count(",") >= 5 and text.count(",") >= len(text.split()) - 1 and not re.search(r"\d \d", text):
+        elif text.count(",") >= 5 and not _SPACED.fullmatch(text):
             cells = (
                 next(csv.reader([text.replace("\0", "?")], skipinitialspace=True)) if '"' in text else text.split(",")
             )
