@@ -193,7 +193,7 @@ def test_forgetting_by_age_reaches_clips_that_a_killed_run_had_cut(user, take, m
 def test_names_typed_into_people_csv_last_and_keep_people_apart(user):
     user.run()
     one, other = user.ids()[DOOR(1)], user.ids()[DOOR(4)]
-    user.name(one, "Zoë")
+    user.name(one, "Zoe\u0308")
     user.run(precision=0.5)
     user.name(other, "Ali")
     user.run()
