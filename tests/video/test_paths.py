@@ -51,7 +51,6 @@ def first_starts(result):
         ("recordings/2024-01-31/12/door/00.00.mp4", {"door": NOON + "Z"}),
         ("clips/door-1706702400.0-abc.mp4 clips/yard-1706702400.0-xyz.mp4", {"door": NOON + "Z", "yard": NOON + "Z"}),
         ("shop/ch1_20240131120000.mp4 shop/ch2_20240131130000.mp4", {"ch1": NOON, "ch2": "2024-01-31T13:00:00"}),
-        ("door/motion_20240131120000.mp4 door/ring_20240131130000.mp4", {"door": NOON}),
         ("S01/c001/vdo.avi S01/c002/vdo.avi", {"c001": "0.0", "c002": "0.0"}),
         ("door-1706702400.mp4", {"door": NOON + "Z"}),
     ],
@@ -71,6 +70,13 @@ def test_what_is_ambiguous_is_named_and_never_guessed(survey, name):
 
 def test_a_date_in_an_unknown_form_is_no_camera_in_silence(survey):
     assert "give a pattern" in survey("2024Y01M31D12H/05M00S.mp4").problems[0]
+
+
+def test_names_that_may_be_cameras_are_not_lumped_in_silence(survey):
+    paths = "shop/door_20240131120000.mp4", "shop/yard_20240131130000.mp4"
+    assert "shop/door and shop/yard were both taken for the camera shop" in survey(*paths).problems[0]
+    result = survey(*paths, settings='pattern = "shop/{camera}_*"')
+    assert (first_starts(result), result.problems) == ({"door": NOON, "yard": "2024-01-31T13:00:00"}, [])
 
 
 def test_a_pattern_serves_the_rest(survey):

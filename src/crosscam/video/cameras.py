@@ -54,6 +54,12 @@ class _Path:
         )
 
     @property
+    def words(self) -> str:
+        """The names that might be a camera's. That of a file without a start is only the clip's own."""
+        names = self.names if self.stamp.start or len(self.names) == 1 else self.names[:-1]
+        return "/".join(dict.fromkeys(name.lower() for name in names if re.search(r"[^\W\d_]", name)))
+
+    @property
     def first(self) -> int | None:
         named = [at for at, name in enumerate(self.names) if name]
         telling = [at for at in named if not (self.stamp.start and _STORE.fullmatch(self.names[at]))]
@@ -93,9 +99,11 @@ def name_clips(paths: Sequence[tuple[str, str]], root: Path, patterns: Sequence[
             if not (at in (each.first, level) and part == each.names[at] and at < len(each.parts) - 1)
         ]
         namings.append(Naming(camera, "/".join(rest), each.stamp.start, each.stamp.doubt))
-    namings = list(map(_doubting_digits, _without_counts(namings)))
+    namings = _without_counts(namings)
+    if not patterns:
+        return _with_doubts(namings, found)
     compiled = [compile_pattern(normal(pattern)) for pattern in patterns]
-    return [_by_pattern(each, path, compiled) if compiled else each for each, path in zip(namings, paths, strict=True)]
+    return [_by_pattern(each, path, compiled) for each, path in zip(namings, paths, strict=True)]
 
 
 def _own_name(folder: Path) -> str:
@@ -120,23 +128,27 @@ def _telling_level(group: list[_Path]) -> int | None:
         folders = all(level < len(each.parts) - 1 for each in own)
         words = all(re.search(r"[^\W\d_]", name) for name in names) and len(begun) == len(own)
         channels = all(map(_CHANNEL.search, names)) and (folders or len(begun) == len(own))
-        if (
-            at_once
-            or channels
-            or (
-                all(each.under_date[level] for each in own)
-                and (folders or words or max(names.values()) > 1 < len(begun))
-            )
-        ):
+        repeated = max(names.values()) > 1 < len(begun)
+        if at_once or channels or (all(each.under_date[level] for each in own) and (folders or words or repeated)):
             return level
     return None
 
 
-def _doubting_digits(naming: Naming) -> Naming:
-    if naming.doubt or naming.start or "." in naming.camera or sum(map(str.isdecimal, naming.camera)) < 8:
-        return naming
-    doubt = f"its camera was taken to be {naming.camera}. If that holds a date or a count, give a pattern in site.toml."
-    return replace(naming, doubt=doubt)
+def _with_doubts(namings: list[Naming], paths: list[_Path]) -> list[Naming]:
+    """On its first clip, doubt a camera that may be several, or whose name may be a date in an unknown form."""
+    places, doubted = defaultdict(list), list(namings)
+    for at, naming in enumerate(namings):
+        places[naming.camera].append(at)
+    for camera, own in places.items():
+        first, words = namings[own[0]], sorted({paths[at].words for at in own})
+        if len(words) > 1:
+            cause = f"{words[0]} and {words[1]} were both taken for the camera {camera}. If they are two"
+        elif not first.start and "." not in camera and sum(map(str.isdecimal, camera)) >= 8:
+            cause = f"its camera was taken to be {camera}. If that holds a date or a count"
+        else:
+            continue
+        doubted[own[0]] = replace(first, doubt=first.doubt or f"{cause}, give a pattern in site.toml.")
+    return doubted
 
 
 def _without_counts(namings: list[Naming]) -> list[Naming]:
