@@ -114,7 +114,6 @@ class User:
 
     def name(self, identity, name):
         rows = [row | {"name": name} if row["identity"] == str(identity) else row for row in self.rows("people.csv")]
-        rows = [row | {"identity": f"{row['identity']},0"} for row in rows]
         with (self.site / "people.csv").open("w", encoding="utf-8-sig", newline="") as file:
             writer = csv.DictWriter(file, rows[0], delimiter=";")  # As a German Excel saves it.
             writer.writeheader()

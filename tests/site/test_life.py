@@ -1,6 +1,7 @@
 """What happens to a site in ordinary life."""
 
 import json
+import re
 import shutil
 from dataclasses import replace
 
@@ -194,6 +195,8 @@ def test_names_typed_into_people_csv_last_and_keep_people_apart(user):
     user.run()
     one, other = user.ids()[DOOR(1)], user.ids()[DOOR(4)]
     user.name(one, "Zoe\u0308")
+    people = user.site / "people.csv"
+    people.write_bytes(re.sub(rb"(?m)^(\d+);", rb"\1,0;", people.read_bytes()))
     user.run(precision=0.5)
     user.name(other, "Ali")
     user.run()
