@@ -43,7 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 class _StandardError(logging.Handler):
-    """AppearanceFeatures the stream up each time, since a progress bar replaces it to keep messages above itself."""
+    """Looks the stream up each time, since a progress bar replaces it to keep messages above itself."""
 
     def emit(self, record: logging.LogRecord) -> None:
         print(self.format(record), file=sys.stderr)

@@ -8,6 +8,11 @@ from crosscam.core.arrays import Floats
 ONE_BODY_IOU = 0.6
 
 
+def from_places(places: Floats) -> Floats:
+    """From rows of left, top, width, height."""
+    return np.hstack([places[:, :2], places[:, :2] + places[:, 2:]])
+
+
 def sizes(boxes: Floats) -> Floats:
     """(boxes, 2): width and height."""
     return boxes[..., 2:] - boxes[..., :2]

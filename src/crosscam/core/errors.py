@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import metadata
 
 
 class CrosscamError(Exception):
@@ -24,6 +23,8 @@ def needing_extra(extra: str, job: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
+        from importlib import metadata  # It would slow the start of every command.
+
         listed = (each.partition(";") for each in metadata.requires("crosscam") or ())
         packages = " ".join(
             f'"{name.strip()}"' for name, _, marker in listed if re.search(f"extra == .{extra}.$", marker)

@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crosscam.core.arrays import Floats, Ints
-from crosscam.core.tables import flagged, numbers
+from crosscam.core.tables import numbers
+from crosscam.core.times import has_true_date
 
 #: A track's camera and label.
 TrackKey = tuple[str, str]
@@ -81,7 +82,6 @@ class Links:
     @property
     def dates(self) -> tuple[Floats, Floats]:
         """Each row's start and end where they are real dates, and otherwise NaN."""
-        dated = np.asarray(self.table["clock"].is_valid(), bool) & ~flagged(self.table, "clip_doubtful_start")
-        return np.where(dated, numbers(self.table["start"]), np.nan), np.where(
-            dated, numbers(self.table["end"]), np.nan
-        )
+        dated = has_true_date(self.table)
+        start, end = (np.where(dated, numbers(self.table[name]), np.nan) for name in ("start", "end"))
+        return start, end

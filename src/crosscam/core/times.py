@@ -9,12 +9,21 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
+import pyarrow as pa
 
-from crosscam.core.arrays import Floats
+from crosscam.core.arrays import Bools, Floats
 from crosscam.core.errors import InputError
+from crosscam.core.tables import flagged
 
 LOCAL = "local"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def has_true_date(table: pa.Table) -> Bools:
+    """Which crops or links have real dates that can be relied on."""
+    if "clock" not in table.column_names:
+        return np.zeros(len(table), bool)
+    return np.asarray(np.asarray(table["clock"].is_valid(), bool) & ~flagged(table, "clip_doubtful_start"))
 
 
 def to_seconds(date: datetime) -> tuple[float, str]:

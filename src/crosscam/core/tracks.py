@@ -6,7 +6,7 @@ import numpy as np
 
 from crosscam.core.arrays import Bools, Floats, Ints, ranges_by
 from crosscam.core.crops import Crops
-from crosscam.core.tables import flagged
+from crosscam.core.times import has_true_date
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,7 @@ class Tracks:
     def of(cls, crops: Crops) -> "Tracks":
         times = crops.numbers("time")
         early, late = np.fmin(times, crops.numbers("track_start")), np.fmax(times, crops.numbers("track_end"))
-        dated = (np.asarray(crops.column("clock").is_valid(), bool) & ~flagged(crops.table, "clip_doubtful_start"))[
-            crops.first_rows
-        ]
+        dated = has_true_date(crops.table)[crops.first_rows]
         return cls(crops.cameras[crops.first_rows], *ranges_by(crops.tracks, early, late), dated)
 
     @property

@@ -18,12 +18,16 @@ def read_crops(data: StrPath) -> Crops:
     path = Path(data).resolve()
     if not path.exists():
         raise InputError(f"{data} does not exist. Check the path.")
-    crops = find_crops(path)
+    crops = _find_crops(path)
     if not crops:
         raise InputError(
             f"Found no crops in {data}. DATA is a CSV or Parquet table with path, camera and track, "
             "a folder <camera>/<track>/<picture>, what ingest wrote, or a benchmark as published."
         )
+    return with_checked_labels(crops, data)
+
+
+def with_checked_labels(crops: Crops, data: StrPath) -> Crops:
     crops = replace(crops, table=with_normal_labels(crops.table))
     check_labels(crops.camera_names, "camera", data)
     check_distinct(crops.camera_names, data)
@@ -36,7 +40,7 @@ def open_data(data: StrPath) -> Crops | ingested.Ingested:
     return ingested.Ingested.open(Path(data)) if (Path(data) / ingested.MANIFEST).is_file() else read_crops(data)
 
 
-def find_crops(path: Path) -> Crops | None:
+def _find_crops(path: Path) -> Crops | None:
     if path.is_file():
         return read_table(path)
     if (path / ingested.MANIFEST).is_file():

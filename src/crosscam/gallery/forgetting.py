@@ -38,9 +38,8 @@ def anchors_of_identity(held: IndexWriter, identity: int) -> pa.Table:
 def anchors_before(crops: Crops, date: datetime) -> pa.Table:
     """For the tracks that began before `date`. A clip's need no boxes, so nothing is kept of where anyone went."""
     firsts, start = crops.take(crops.first_rows), Tracks.of(crops).start
-    clocks = firsts.column("clock").to_pylist()
-    older, (clips, ids) = seconds_until(start, clocks, date) > 0, encode(firsts.column("clip_id"))
-    frames, left = firsts.numbers("first_frame"), seconds_until(start, clocks, date)
+    left = seconds_until(start, firsts.column("clock").to_pylist(), date)
+    older, (clips, ids), frames = left > 0, encode(firsts.column("clip_id")), firsts.numbers("first_frame")
     crop_frames, crop_seconds, rows = firsts.numbers("frame"), firsts.numbers("clip_time"), []
     for each, own in zip(ids, members(clips + 1)[1:], strict=True):
         if older[own].any():

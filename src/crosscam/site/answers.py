@@ -99,8 +99,8 @@ def constraints(answers: pa.Table, fresh: int, issued: pa.Table, crops: Crops, t
     for count in (len(answers) - fresh, len(answers)):
         while True:
             rows = [row for row in obeyed if row < count]
-            same = _array(pair for row in rows if verdicts[row] for pair in pairwise(ends[row][0] + ends[row][1]))
-            different = _array(pair for row in rows if not verdicts[row] for pair in product(*ends[row]))
+            same = as_pairs(pair for row in rows if verdicts[row] for pair in pairwise(ends[row][0] + ends[row][1]))
+            different = as_pairs(pair for row in rows if not verdicts[row] for pair in product(*ends[row]))
             groups, apart = components(len(tracklets), *same.T), np.concatenate([different, tracklets.seen_apart])
             if not len(clashes := np.flatnonzero(groups[apart[:, 0]] == groups[apart[:, 1]])):
                 break
@@ -117,7 +117,7 @@ def constraints(answers: pa.Table, fresh: int, issued: pa.Table, crops: Crops, t
     return Constraints(same, different, notes)
 
 
-def _array(pairs: Iterable[tuple[int, int]]) -> Ints:
+def as_pairs(pairs: Iterable[tuple[int, int]]) -> Ints:
     return np.array(list(pairs), np.int64).reshape(-1, 2)
 
 

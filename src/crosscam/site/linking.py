@@ -18,7 +18,7 @@ from crosscam.gallery.labels import anchors_of, describe_parts, label_parts
 from crosscam.gallery.manifest import ANSWERS, LABELS, LINKS, MODEL, Manifest, When
 from crosscam.gallery.store import IndexWriter
 from crosscam.models.history import Histories, read_history
-from crosscam.site.answers import combine, constraints, tracklets_under
+from crosscam.site.answers import as_pairs, combine, constraints, tracklets_under
 from crosscam.site.links import joined, to_rows
 from crosscam.site.numbering import lasting_ids
 from crosscam.site.scope import Scope, rows_named
@@ -90,9 +90,7 @@ def _named_apart(manifest: Manifest, earlier: Ints, tracklets: Tracklets) -> Int
     """(pairs, 2): cannot-links between identities of different names, each by its clearest tracklet."""
     named = np.flatnonzero(np.isin(earlier, list(manifest.names)))
     names = {each: manifest.names[earlier[each]] for each in named[best_by(earlier[named], tracklets.weights[named])]}
-    return np.array([pair for pair in combinations(names, 2) if names[pair[0]] != names[pair[1]]], np.int64).reshape(
-        -1, 2
-    )
+    return as_pairs((one, other) for one, other in combinations(names, 2) if names[one] != names[other])
 
 
 def _store(

@@ -1,5 +1,6 @@
 """What a fixed camera sees all the time, by which furniture is told from someone who keeps still."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -19,23 +20,33 @@ _LEAST_MEDIAN_VIEWS, _LEAST_WITNESSES = 5, 24
 _LEAST_BOXES, _MOST_BOXES = 12, 20
 
 
+class _EvenSample:
+    """Between `least` and twice as many of the frames offered, spread evenly however many those are."""
+
+    def __init__(self, least: int, stride: int = 1) -> None:
+        #: Each with its frame's number.
+        self.views: list[tuple[int, Image.Image]] = []
+        self._least, self._stride, self._offered = least, stride, 0
+
+    def offer(self, number: int, view: Callable[[], Image.Image]) -> None:
+        if self._offered % self._stride == 0:
+            if len(self.views) == 2 * self._least:
+                self.views, self._stride = self.views[::2], 2 * self._stride
+            self.views.append((number, view()))
+        self._offered += 1
+
+
 class Backdrop:
     """Between 12 and 24 small grey frames, spread evenly over a clip of any length."""
 
     def __init__(self, width: int, height: int, frame_rate: float) -> None:
         self._reduction = -(-max(width, height) // _LONGEST_SIDE)
-        self._views: list[Image.Image] = []
-        self._witnesses: list[tuple[int, Image.Image]] = []
-        self._witnessed, self._witness_stride = 0, 1
-        self._seen, self._stride = 0, max(1, round(frame_rate))
+        self._watched = _EvenSample(_LEAST_VIEWS, max(1, round(frame_rate)))
+        self._witnessed = _EvenSample(_LEAST_WITNESSES)
 
     def watch(self, frame: Frame) -> None:
         """To be called with every frame, in order."""
-        if self._seen % self._stride == 0:
-            if len(self._views) == 2 * _LEAST_VIEWS:
-                self._views, self._stride = self._views[::2], 2 * self._stride
-            self._views.append(self._reduced(frame.pixels()))
-        self._seen += 1
+        self._watched.offer(frame.number, lambda: self._reduced(frame.pixels()))
 
     def patch(self, pixels: Pixels, corners: list[int]) -> Pixels:
         """A thumbnail of one place in a frame, to be given to `permanence`."""
@@ -43,21 +54,18 @@ class Backdrop:
 
     def permanence(self, patch: Pixels, corners: list[int]) -> float:
         """The share of the clip in which that place looks as it does in `patch`."""
-        patches: Floats = np.array([patch, *(self._patch(view, corners) for view in self._views)], np.float32)
+        others = (self._patch(view, corners) for _, view in self._watched.views)
+        patches: Floats = np.array([patch, *others], np.float32)
         patterns = unit(patches - patches.mean(axis=1, keepdims=True))
         return float(np.mean(patterns[1:] @ patterns[0] > _UNCHANGED))
 
     def witness(self, number: int, pixels: Pixels) -> None:
         """To be called with the frames that have boxes, a few of which are kept for `moving_share`."""
-        if self._witnessed % self._witness_stride == 0:
-            if len(self._witnesses) == 2 * _LEAST_WITNESSES:
-                self._witnesses, self._witness_stride = self._witnesses[::2], 2 * self._witness_stride
-            self._witnesses.append((number, self._reduced(pixels)))
-        self._witnessed += 1
+        self._witnessed.offer(number, lambda: self._reduced(pixels))
 
     def moving_share(self, frames: Ints, corners: Floats) -> float | None:
         """The mean share of these boxes that differs from the backdrop. None if too few of them were witnessed."""
-        if len(self._views) < _LEAST_MEDIAN_VIEWS:
+        if len(self._watched.views) < _LEAST_MEDIAN_VIEWS:
             return None
         shares = []
         for number, mask in self._moving.items():
@@ -68,9 +76,12 @@ class Backdrop:
 
     @cached_property
     def _moving(self) -> dict[int, Bools]:
-        views = np.array([np.asarray(view)[::2, ::2] for view in self._views], np.int16)
+        views = np.array([np.asarray(view)[::2, ::2] for _, view in self._watched.views], np.int16)
         median = np.sort(views, axis=0)[len(views) // 2]
-        return {number: np.abs(np.asarray(view)[::2, ::2] - median) > _MOVED_LEVELS for number, view in self._witnesses}
+        return {
+            number: np.abs(np.asarray(view)[::2, ::2] - median) > _MOVED_LEVELS
+            for number, view in self._witnessed.views
+        }
 
     def _reduced(self, pixels: Pixels) -> Image.Image:
         return Image.fromarray(pixels[:: self._reduction, :: self._reduction, 1])

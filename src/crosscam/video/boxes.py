@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from crosscam.core.arrays import Bools, Floats, Ints
+from crosscam.core.boxes import from_places
 
 
 @dataclass
@@ -33,8 +34,7 @@ class Boxes:
 
     def corners(self, rows: Ints) -> Floats:
         """(rows, 4): left, top, right, bottom."""
-        places = self.places[rows]
-        return np.hstack([places[:, :2], places[:, :2] + places[:, 2:]])
+        return from_places(self.places[rows])
 
     def skip(self, unwanted: Bools, reason: str) -> None:
         if count := int(unwanted.sum()):

@@ -13,8 +13,6 @@ import numpy as np
 from crosscam.core.errors import InputError
 from crosscam.core.files import is_output, read_text, visible
 from crosscam.core.labels import normal
-from crosscam.datasets import find_crops, ingested
-from crosscam.datasets.benchmarks import read_benchmark
 from crosscam.datasets.folders import picture_names
 from crosscam.video.cameras import name_clips
 from crosscam.video.track_files import TrackFiles, find_track_files, stem_of
@@ -62,14 +60,10 @@ def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES
 
 
-def is_footage(source: Path) -> bool:
-    """FOOTAGE, or else DATA. Folders of numbered pictures may be either, and are DATA if they can be."""
-    if not source.is_dir() or (source / ingested.MANIFEST).exists():
-        return source.is_file() and is_video(source)
-    if read_benchmark(source):
-        return False
-    clips = find_clips(source.resolve())[0]
-    return any(clip.tracks or clip.info or clip.frames.is_file() for clip in clips) or not find_crops(source)
+def checked_footage(footage: Path) -> Path:
+    if not (footage.is_dir() or (footage.is_file() and is_video(footage))):
+        raise InputError(f"{footage} is neither a folder nor a video. Check the path.")
+    return footage.resolve()
 
 
 def find_clips(footage: Path, patterns: Sequence[str] = ()) -> tuple[list[Clip], list[str]]:

@@ -13,17 +13,17 @@ from crosscam.core.anchors import ANCHOR_COLUMNS
 from crosscam.core.clips import ClipRecord
 from crosscam.core.errors import InputError
 from crosscam.core.files import read_manifest
-from crosscam.core.labels import check_distinct, check_labels
+from crosscam.core.labels import check_labels
 from crosscam.core.progress import log
 from crosscam.core.transactions import owning
 from crosscam.datasets import ingested
 from crosscam.datasets.ingested import Ingested
 from crosscam.video.clips import ClipJob, LazyDetector
-from crosscam.video.discovery import Clip, find_clips, is_video
-from crosscam.video.naming import rename
+from crosscam.video.discovery import Clip, checked_footage, find_clips
+from crosscam.video.naming import check_names, rename
 from crosscam.video.recordings import Catalogue, VideoFile
-from crosscam.video.settings import Site, read_site
-from crosscam.video.starts import Starts, bare_path
+from crosscam.video.settings import read_site
+from crosscam.video.starts import Starts
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,8 @@ class Ingester:
         indexed: Mapping[str, ClipRecord] | None = None,
         forgotten: pa.Table | None = None,
     ) -> None:
-        self._footage, self._folder, self._site = footage.resolve(), folder, read_site(checked_footage(footage))
+        self._footage, self._folder = checked_footage(footage), folder
+        self._site = read_site(self._footage)
         self._indexed, self._detector = indexed or {}, LazyDetector(self._site, device)
         self.forgotten = ANCHOR_COLUMNS.empty_table() if forgotten is None else forgotten
         self._new: dict[Path, ClipRecord] = {}
@@ -185,33 +186,9 @@ class Ingester:
         self._catalogue.add(record)
 
 
-def checked_footage(footage: Path) -> Path:
-    if not (footage.is_dir() or (footage.is_file() and is_video(footage))):
-        raise InputError(f"{footage} is neither a folder nor a video. Check the path.")
-    return footage.resolve()
-
-
 def clear_scratch(folder: Path) -> None:
     """Delete an unfinished cut, and put back the one that it was about to replace."""
     for old in (folder / ingested.SCRATCH).glob("old/*"):
         if not (home := folder / ingested.CLIPS / old.name).exists():
             old.rename(home)
     shutil.rmtree(folder / ingested.SCRATCH, ignore_errors=True)
-
-
-def check_names(site: Site, clips: list[Clip], earlier: list[ClipRecord], footage: Path) -> None:
-    """A misspelt name in site.toml would otherwise do nothing, in silence."""
-    if footage.is_file():  # The file beside it speaks of its neighbours too.
-        return
-    cameras = {clip.camera for clip in clips} | {record.camera for record in earlier}
-    paths = {clip.path for clip in clips} | {path for each in earlier for path in (each.path, each.clip, each.name)}
-    check_distinct(sorted({clip.camera for clip in clips}), footage)
-    if unknown := sorted((site.cameras.keys() | site.layout.cameras) - cameras):
-        raise InputError(
-            f"{footage / 'site.toml'}: there is no camera {unknown[0]!r}. Choose from {', '.join(sorted(cameras))}."
-        )
-    for name in site.starts:
-        if bare_path(name) not in paths:
-            raise InputError(
-                f"{footage / 'site.toml'}: [starts] names {name!r}, which is no clip. Give its path under {footage}."
-            )

@@ -3,9 +3,14 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
 from crosscam.core.clips import ClipRecord
+from crosscam.core.errors import InputError
+from crosscam.core.labels import check_distinct
 from crosscam.video.discovery import Clip
+from crosscam.video.settings import Site
+from crosscam.video.starts import bare_path
 
 
 def rename(
@@ -35,3 +40,21 @@ def _camera_moves(cameras: Mapping[str, str], present: Mapping[str, Clip]) -> di
     moves = {old: min(names) for old, names in targets.items() if len(names) == 1 and old not in names}
     staying = set(cameras.values()) - moves.keys()
     return {old: name for old, name in moves.items() if name not in staying}
+
+
+def check_names(site: Site, clips: list[Clip], earlier: list[ClipRecord], footage: Path) -> None:
+    """A misspelt name in site.toml would otherwise do nothing, in silence."""
+    if footage.is_file():  # The file beside it speaks of its neighbours too.
+        return
+    cameras = {clip.camera for clip in clips} | {record.camera for record in earlier}
+    paths = {clip.path for clip in clips} | {path for each in earlier for path in (each.path, each.clip, each.name)}
+    check_distinct(sorted({clip.camera for clip in clips}), footage)
+    if unknown := sorted((site.cameras.keys() | site.layout.cameras) - cameras):
+        raise InputError(
+            f"{footage / 'site.toml'}: there is no camera {unknown[0]!r}. Choose from {', '.join(sorted(cameras))}."
+        )
+    for name in site.starts:
+        if bare_path(name) not in paths:
+            raise InputError(
+                f"{footage / 'site.toml'}: [starts] names {name!r}, which is no clip. Give its path under {footage}."
+            )

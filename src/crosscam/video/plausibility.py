@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from crosscam.core.arrays import Floats, Ints
-from crosscam.core.boxes import iou
+from crosscam.core.boxes import from_places, iou
 from crosscam.core.errors import InputError
 from crosscam.video.backdrop import Backdrop
 from crosscam.video.boxes import Boxes
@@ -48,7 +48,7 @@ def fit_to_frame(boxes: Boxes, size: tuple[int, int], stated: tuple[int, int] | 
 def _continuity(places: Floats, ids: Ints, frames: Ints) -> float:
     """The share of boxes that overlap the one before them in their track."""
     order = np.lexsort((frames, ids))
-    corners = np.hstack([places[order, :2], places[order, :2] + places[order, 2:]])
+    corners = from_places(places[order])
     return float(np.sum((np.diff(ids[order]) == 0) & (iou(corners[1:], corners[:-1]) > 0.3)) / max(len(ids), 1))
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from crosscam.core.clips import ClipRecord
 from crosscam.core.errors import InputError
 from crosscam.core.times import format_times
-from crosscam.video.discovery import find_clips
-from crosscam.video.ingestion import check_names, checked_footage
+from crosscam.video.discovery import checked_footage, find_clips
+from crosscam.video.naming import check_names
 from crosscam.video.settings import read_site
 from crosscam.video.starts import Starts
 

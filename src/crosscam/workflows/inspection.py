@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from crosscam.core.crops import SPLITS
+from crosscam.core.crops import SPLITS, Crops
 from crosscam.core.files import StrPath
 from crosscam.datasets import read_crops
 from crosscam.datasets.problems import find_problems
-from crosscam.video.discovery import is_footage
+from crosscam.video.sources import open_unless_footage
 from crosscam.video.survey import Survey, survey
 
 
@@ -35,9 +35,9 @@ class Inspection:
 
 def inspect(data: StrPath) -> Inspection | Survey:
     """Count what DATA holds, or list the cameras, clips, starts and track files of FOOTAGE. Both come with problems."""
-    if is_footage(Path(data)):
+    if (opened := open_unless_footage(Path(data))) is None:
         return survey(Path(data))
-    crops = read_crops(data)
+    crops = opened if isinstance(opened, Crops) else read_crops(data)
     sizes, tracks = np.bincount(crops.cameras).tolist(), np.bincount(crops.cameras[crops.first_rows]).tolist()
     return Inspection(
         crops=len(crops),

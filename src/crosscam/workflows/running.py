@@ -7,7 +7,6 @@ import torch
 
 from crosscam.core.errors import InputError
 from crosscam.core.files import StrPath
-from crosscam.datasets import open_data
 from crosscam.methods import find_method
 from crosscam.models.backbones import advising_on_weights
 from crosscam.models.folder import load_model
@@ -21,8 +20,8 @@ from crosscam.site.retraining import Outcome, Trainer
 from crosscam.site.settings import LinkSettings
 from crosscam.training.session import Training
 from crosscam.training.sets import why_untrainable
-from crosscam.video.discovery import is_footage
 from crosscam.video.ingestion import Ingestion
+from crosscam.video.sources import open_unless_footage
 from crosscam.workflows.linking import Linking, link
 
 _WEIGHTS_ADVICE = 'Then pass --recipe a TOML file of two lines: extends = "default" and encoder.weights = "FILE".'
@@ -64,7 +63,7 @@ def run(
     if model is not None and minutes is not None and not retrain:
         raise InputError("--model skips training, so leave out --minutes, or add --retrain.")
     site, chosen, given = SiteFolder(Path(out)), choose_device(device), None if model is None else Path(model)
-    data = None if is_footage(Path(source)) else open_data(source)
+    data = open_unless_footage(Path(source))
     load_recipe(recipe)
     if given:
         load_model(given, torch.device("cpu"))
