@@ -6,39 +6,35 @@ import torch
 import crosscam
 from crosscam.datasets import read_crops
 from crosscam.datasets.synthetic.crops import draw_crops
-from crosscam.embedding.integers import fit_ranges, quantised
-from crosscam.models.folding import fold
+from crosscam.embedding.integers import fit_ranges, in_integers
 from crosscam.models.statistics import RANGE, load_statistics, stored_statistics
 from crosscam.runtime.devices import has_fast_integers
 
 pytestmark = pytest.mark.skipif(not has_fast_integers(torch.device("cpu")), reason="needs a processor with VNNI")
 
 
-def folded(encoder):
-    return fold(encoder, stored_statistics(encoder))
+def fitted(encoder, sample):
+    return stored_statistics(encoder) | fit_ranges(encoder, stored_statistics(encoder), sample)
 
 
-@pytest.mark.parametrize("backbone", ["resnet18", "resnet50"])
+@pytest.mark.parametrize("backbone", ["resnet18", "resnet26", "resnet18_ibn_a"])
 def test_integers_agree_with_float32_on_other_crops(make_encoder, pixels, backbone):
-    network = folded(make_encoder(backbone=backbone, stride=16))
-    integers = quantised(network, fit_ranges(network, pixels[:32]))
-    assert not any(isinstance(layer, torch.nn.Conv2d) for layer in integers.modules())
-    assert torch.cosine_similarity(integers(pixels[32:]), network(pixels[32:])).min() > 0.99
+    encoder = make_encoder(backbone=backbone, stride=16).eval()
+    integers = in_integers(encoder, fitted(encoder, pixels[:32]))
+    assert 0.99 < torch.cosine_similarity(integers(pixels[32:]), encoder(pixels[32:])).min() < 1
 
 
-def test_a_stem_without_ranges_stays_in_floating_point(make_encoder, pixels):
-    network = folded(make_encoder(backbone="resnet18"))
-    integers = quantised(network, dict(list(fit_ranges(network, pixels).items())[3:]))
-    assert [name for name, layer in integers.named_modules() if isinstance(layer, torch.nn.Conv2d)] == [
-        "backbone.conv1"
-    ]
-    assert torch.cosine_similarity(integers(pixels), network(pixels)).min() > 0.99
-    assert quantised(network, dict(list(fit_ranges(network, pixels).items())[5:])) is network
+def test_each_set_of_statistics_gives_its_own_network(make_encoder, pixels):
+    encoder = make_encoder().eval()
+    first = in_integers(encoder, fitted(encoder, pixels))(pixels)
+    encoder.neck.running_mean += 5
+    second = in_integers(encoder, fitted(encoder, pixels))(pixels)
+    assert torch.cosine_similarity(second, encoder(pixels)).min() > 0.99 > torch.cosine_similarity(first, second).max()
 
 
-@pytest.mark.parametrize("backbone", ["test_efficientnet", "resnet18_ibn_a", "shufflenet_v2_x1_0", "seresnet18"])
-def test_another_kind_of_network_gets_no_ranges(make_encoder, pixels, backbone):
-    assert fit_ranges(folded(make_encoder(backbone=backbone)), pixels) == {}
+def test_ranges_under_other_names_are_not_used(make_encoder, pixels):
+    encoder = make_encoder()
+    assert in_integers(encoder, fitted(encoder, pixels) | {f"{RANGE}layer1_0_act1": torch.tensor([0, 1.0])}) is None
 
 
 def test_a_network_that_bytes_cannot_hold_gets_no_ranges(make_encoder, pixels):
@@ -48,7 +44,7 @@ def test_a_network_that_bytes_cannot_hold_gets_no_ranges(make_encoder, pixels):
     for layer in encoder.modules():
         layer.momentum = 1.0
     encoder.train()(pixels)
-    assert fit_ranges(folded(encoder), pixels) == {}
+    assert fit_ranges(encoder, stored_statistics(encoder), pixels) == {}
 
 
 def test_a_crop_added_alone_gets_the_vector_that_it_got_in_a_crowd(tiny, tmp_path):

@@ -16,11 +16,11 @@ LOAD = """
 import sys, torch
 from crosscam.models.backbones import build_backbone
 from crosscam.recipes.options import EncoderOptions
-from crosscam.video.detection import Detector
+from crosscam.video.detection.networks import NetworkDetector
 
 def load():
     build_backbone(EncoderOptions(backbone="test_resnet", stride=8), pretrained=True)
-    Detector("someone/detector", 8, torch.device("cpu"))
+    NetworkDetector("someone/detector", torch.device("cpu"))
 
 load()
 print(flush=True)
@@ -71,6 +71,18 @@ def test_weights_are_fetched_without_telemetry_and_then_nothing_is_asked(hub, tm
     assert {path for path, _ in fetched} == set(files)
     assert not any("torch" in agent or "agent" in agent for _, agent in fetched)
     assert requests == fetched
+
+
+def test_the_runtimes_are_loaded_without_their_telemetry(tmp_path):
+    """Each leaves a device's identifier in the home folder, if it reports."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("CI", "ORT_", "XDG_"))}
+    code = (
+        "import sys, os, crosscam.runtime.graphs, crosscam.deployment.targets;"
+        "assert os.environ['ORT_DISABLE_TELEMETRY'] and 'onnxruntime' not in sys.modules;"
+        "assert not any(name.startswith('openvino_telemetry') for name in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], env=environment | {"HOME": str(tmp_path)}, check=True)
+    assert not list(tmp_path.iterdir())
 
 
 def test_the_other_weights_honour_offline_mode(tmp_path, monkeypatch):

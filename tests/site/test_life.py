@@ -10,11 +10,14 @@ import pyarrow.parquet as pq
 import pytest
 
 import crosscam
+from crosscam.core.boxes import from_places
 from crosscam.datasets.ingested import Ingested
 from crosscam.models.folder import read_digest
 from crosscam.site import indexing, linking
 from crosscam.site.model_check import Comparison
+from crosscam.video.detection.loading import LazyDetector
 from crosscam.workflows import running
+from tests.video.stage import Scripted
 
 DAY = "2026-01-05_09-00-00"
 DOOR, HALL = (lambda track, camera=camera: (camera, f"{DAY}/{track}") for camera in ("door", "hall"))
@@ -246,14 +249,12 @@ def test_a_corrected_stride_remakes_the_model_and_the_statistics_but_a_longer_fi
 
 
 def test_another_detector_is_used_and_its_statistics_replace_the_old(user, take, monkeypatch):
-    class Detector:
-        def __init__(self, site, _):
-            self.loaded, self.text = self, take(1, 0, people=6).tracks(nudge=-60 * (site.detector != "better"))
+    def load(self, *_):
+        boxes = np.array(take(1, 0, people=6).boxes(), float)
+        boxes[:, 2] -= 60 * (self.name != "better")
+        return Scripted(lambda frame: from_places(boxes[boxes[:, 0] == frame.number, 2:]))
 
-        def write_tracks(self, _, path):
-            path.write_text(self.text)
-
-    monkeypatch.setattr("crosscam.video.ingestion.LazyDetector", Detector)
+    monkeypatch.setattr(LazyDetector, "load", load)
     (user.footage / "hall" / f"{DAY}.txt").unlink()
     user.run()
     (user.footage / "site.toml").write_text('detector = "better"')

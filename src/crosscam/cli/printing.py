@@ -165,6 +165,8 @@ def ingestion(result: Ingestion) -> None:
             print("  Boxes passed over: " + ", ".join(f"{count:,} {reason}" for reason, count in clip.skipped.items()))
         for note in clip.notes:
             print(f"  {note}")
+    if result.set_up_seconds:
+        print(f"Setting up the detector took {result.set_up_seconds:.0f} s. Later clips are spared that.")
     print(f"{result.data} holds {result.crops:,} crops in {result.tracks:,} tracks, from {result.clips:,} clips.")
     for note in result.notes:
         print(note)

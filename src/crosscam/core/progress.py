@@ -17,7 +17,7 @@ _SECONDS_BETWEEN_LINES = 30
 
 
 @contextmanager
-def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
+def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[[float], None]]:
     """Yield a function that advances a bar. Without a terminal, a line is logged now and then instead."""
     console = Console(stderr=True)
     columns = (
@@ -31,7 +31,7 @@ def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[[int], 
     task = bar.add_task(title, total=total, completed=done)
     logged = time.monotonic()
 
-    def advance(amount: int) -> None:
+    def advance(amount: float) -> None:
         nonlocal logged
         bar.advance(task, amount)
         if bar.disable and time.monotonic() - logged > _SECONDS_BETWEEN_LINES:

@@ -34,6 +34,8 @@ MANIFEST = "data.json"
 CLIPS = "clips"
 #: Where a clip is cut, before it takes its place.
 SCRATCH = ".cutting"
+#: Clips that are being detected, and the detector as it was compiled for this site.
+SPOOLS, DETECTOR = ".detecting", "detector"
 RECORD, TABLE, PICTURES, SHEET, DETECTED = "clip.json", "crops.parquet", "crops", "sheet.jpg", "tracks.txt"
 
 SCHEMA = pa.schema(

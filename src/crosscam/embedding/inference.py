@@ -9,7 +9,7 @@ import torch
 from crosscam.core.arrays import Floats, Ints, members, spread
 from crosscam.core.progress import progress
 from crosscam.datasets.pixels import PixelSource
-from crosscam.embedding.integers import fit_ranges, quantised
+from crosscam.embedding.integers import fit_ranges, in_integers
 from crosscam.embedding.statistics import CALIBRATION_CROPS, estimate_statistics
 from crosscam.models.encoder import Network, forward_mirrored
 from crosscam.models.folding import fold
@@ -58,7 +58,7 @@ def calibrate(
         """They are frozen with the rest, so that a crop's vector does not depend on those that come with it."""
         if len(rows) < _LEAST_QUANTISED_CROPS or not has_fast_integers(encoder.device):
             return statistics
-        return statistics | fit_ranges(fold(encoder, statistics), pixels.read(rows[spread(len(rows), _RANGE_CROPS)]))
+        return statistics | fit_ranges(encoder, statistics, pixels.read(rows[spread(len(rows), _RANGE_CROPS)]))
 
     if scope == "camera":
         return [with_ranges(estimate(rows), rows) for rows in rows_of]
@@ -68,8 +68,8 @@ def calibrate(
 
 def prepare(encoder: Network, statistics: Statistics) -> Network:
     """The fastest form of the encoder under these statistics."""
-    folded = fold(encoder, statistics)
-    return quantised(folded, statistics) if has_fast_integers(encoder.device) else folded
+    integers = in_integers(encoder, statistics) if has_fast_integers(encoder.device) else None
+    return integers or fold(encoder, statistics)
 
 
 @torch.no_grad()

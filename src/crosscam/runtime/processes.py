@@ -1,8 +1,12 @@
 """Several processes under `torchrun`. In a lone process, every function here is the plain thing."""
 
 import atexit
-from collections.abc import Callable, Iterable
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any, TypeVar
 
 import torch
@@ -14,6 +18,11 @@ ResultT = TypeVar("ResultT")
 TaskT = TypeVar("TaskT")
 ShareT = TypeVar("ShareT")
 
+#: One process may wait while another detects a day's video, or trains. `torchrun` stops them all if one dies.
+_PATIENCE = timedelta(days=7)
+#: Whether the lead is doing a job of its own, in which the others take no part.
+_alone = ContextVar("alone", default=False)
+
 
 def join_processes(device: torch.device) -> torch.device:
     """Meet the other processes, if `torchrun` started this one. Returns the device that this one should use."""
@@ -23,18 +32,32 @@ def join_processes(device: torch.device) -> torch.device:
         device = torch.device("cuda", distributed.get_node_local_rank())
         torch.cuda.set_device(device)
     if not distributed.is_initialized():
-        distributed.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
+        distributed.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
         atexit.register(distributed.destroy_process_group)
     return device
 
 
 def process_count() -> int:
-    return distributed.get_world_size() if distributed.is_initialized() else 1
+    return distributed.get_world_size() if distributed.is_initialized() and not _alone.get() else 1
 
 
 def process_number() -> int:
     """0 is the lead, which alone reads and writes the output folder."""
     return distributed.get_rank() if distributed.is_initialized() else 0
+
+
+@contextmanager
+def alone() -> Iterator[None]:
+    """For the lead, inside a job of `leading`: work as a lone process would, with the cores of those that wait."""
+    token, threads = _alone.set(True), torch.get_num_threads()
+    if distributed.is_initialized():
+        torch.set_num_threads(threads * int(os.environ.get("LOCAL_WORLD_SIZE", "1")))
+    try:
+        yield
+    finally:
+        _alone.reset(token)
+        if distributed.is_initialized():
+            torch.set_num_threads(threads)
 
 
 def from_lead(job: Callable[[], ResultT]) -> ResultT:

@@ -50,5 +50,6 @@ def purge(site: SiteFolder, held: Index) -> int:
         return 0
     with owning(site.data, "DATA", ingested.MANIFEST, ingested.CLIPS):
         clear_scratch(site.data)
+        shutil.rmtree(site.data / ingested.SPOOLS, ignore_errors=True)
         data = Ingested.found_in(site.data)
         return ingested.remove_forgotten(data, of_named_clips(held.table(FORGOTTEN), data.records.values()))

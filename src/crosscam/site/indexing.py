@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -74,7 +73,7 @@ def update_index(
             update = _Update(held, loaded.encoder, diff, Pictures(held, data, diff, exact=recalibrate), everywhere)
             return update.apply(anew)
 
-    return leading(job, partial(_embed_share, loaded.encoder))
+    return leading(job, _Worker(loaded.encoder))
 
 
 def _take_model(held: IndexWriter, path: Path, model: Model, change_model: bool) -> bool:
@@ -91,13 +90,22 @@ def _take_model(held: IndexWriter, path: Path, model: Model, change_model: bool)
     return True
 
 
-def _embed_share(encoder: Network, task: _Task) -> tuple[Floats, Pixels]:
-    paths, statistics = task
-    rows = np.array_split(np.arange(len(paths)), process_count())[process_number()]
-    if not len(rows):
-        return np.empty((0, encoder.width), np.float32), np.empty((0, COLOUR_BINS), np.uint8)
-    pictures = NotingColours(PictureFiles(paths, encoder.options.size), statistics[COLOUR])
-    return embed_rows(prepare(encoder, statistics), pictures, rows), np.concatenate(pictures.histograms)
+class _Worker:
+    """Embeds this process's share of each task. It keeps its network for as long as the statistics stay the same."""
+
+    def __init__(self, encoder: Network) -> None:
+        self._encoder = self._network = encoder
+        self._statistics = b""
+
+    def __call__(self, task: _Task) -> tuple[Floats, Pixels]:
+        (paths, statistics), encoder = task, self._encoder
+        rows = np.array_split(np.arange(len(paths)), process_count())[process_number()]
+        if not len(rows):
+            return np.empty((0, encoder.width), np.float32), np.empty((0, COLOUR_BINS), np.uint8)
+        if (given := serialise(statistics)) != self._statistics:
+            self._network, self._statistics = prepare(encoder, statistics), given
+        pictures = NotingColours(PictureFiles(paths, encoder.options.size), statistics[COLOUR])
+        return embed_rows(self._network, pictures, rows), np.concatenate(pictures.histograms)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from crosscam.gallery.manifest import FORGOTTEN
 from crosscam.gallery.store import editing
 from crosscam.site import models
 from crosscam.site.folder import SiteFolder
+from crosscam.video.detection.workers import Sharing
 from crosscam.video.ingestion import Ingester, Ingestion
 
 
@@ -43,7 +44,9 @@ class Material:
         return crops.take(np.array([Path(path).is_file() for path in crops.paths], bool)) if self.ingestion else crops
 
 
-def gather(site: SiteFolder, source: Path, data: Crops | Ingested | None, device: str | None) -> Material:
+def gather(
+    site: SiteFolder, source: Path, data: Crops | Ingested | None, device: str | None, sharing: Sharing | None
+) -> Material:
     """`data` is None for FOOTAGE. FOOTAGE is ingested into the site, without those who were forgotten."""
     indexed, forgotten = {}, ANCHOR_COLUMNS.empty_table()
     if site.has_index:
@@ -57,7 +60,7 @@ def gather(site: SiteFolder, source: Path, data: Crops | Ingested | None, device
     if data is not None:
         return Material(data, forgotten, None)
 
-    ingester = Ingester(source, site.data, device, indexed, forgotten)
+    ingester = Ingester(source, site.data, device, indexed, forgotten, sharing)
     ingestion = ingester.ingest()
     if not (ingestion.crops or site.has_index):
         raise InputError("\n".join([*ingestion.failures, f"No crop could be cut from {source}."]))

@@ -44,6 +44,15 @@ class Backdrop:
         self._watched = _EvenSample(_LEAST_VIEWS, max(1, round(frame_rate)))
         self._witnessed = _EvenSample(_LEAST_WITNESSES)
 
+    @property
+    def views(self) -> Pixels:
+        """(views, height, width): all that `permanence` needs."""
+        return np.array([view for _, view in self._watched.views])
+
+    @views.setter
+    def views(self, views: Pixels) -> None:
+        self._watched.views = list(enumerate(map(Image.fromarray, views)))
+
     def watch(self, frame: Frame) -> None:
         """To be called with every frame, in order."""
         self._watched.offer(frame.number, lambda: self._reduced(frame.pixels()))

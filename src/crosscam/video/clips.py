@@ -1,10 +1,11 @@
 """One clip, from its files to its folder in DATA."""
 
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -20,9 +21,11 @@ from crosscam.core.limits import check_boxes_in_frame
 from crosscam.core.pictures import digest_of
 from crosscam.core.tables import among, with_columns
 from crosscam.datasets import ingested
-from crosscam.video.backdrop import Backdrop
 from crosscam.video.boxes import Boxes
 from crosscam.video.cutting import box_lists, cut
+from crosscam.video.detection.spool import SpooledFilm
+from crosscam.video.detection.workers import Task
+from crosscam.video.films import Film, VideoFilm
 from crosscam.video.frames import open_video
 from crosscam.video.plausibility import check_against_motion, fit_to_frame
 from crosscam.video.recordings import VideoFile, digest_of_files, make_probes, stamp_of
@@ -30,38 +33,23 @@ from crosscam.video.selection import by_track, choose, tidy
 from crosscam.video.settings import CameraOptions, Site
 from crosscam.video.track_tables import read_track_table
 
-if TYPE_CHECKING:
-    from crosscam.video.detection import Detector
-
 _DETECTED = "detected"
 #: Two cuts agree if, of the boxes of either, this share lies on a box of the other, within so many frames.
 _AGREEING_SHARE, _AGREEING_FRAMES = 0.6, 2
-
-
-class LazyDetector:
-    """Loads the site's detector when a clip first needs it, since only detecting needs torch."""
-
-    def __init__(self, site: Site, device: str | None) -> None:
-        self._site, self._device = site, device
-
-    @cached_property
-    def loaded(self) -> "Detector":
-        from crosscam.runtime.devices import choose_device
-        from crosscam.video.detection import Detector
-
-        return Detector(self._site.detector, self._site.detections_per_second, choose_device(self._device))
 
 
 class ClipJob:
     """Brings one recording's folder up to date with its `file`.
 
     `record` has its present name and start, and describes its last cut, if any; `home` holds that cut, unless it was
-    deleted. `forgotten` are the site's anchors that must not be cut.
+    deleted. `forgotten` are the site's anchors that must not be cut. `detector` is the digest of its file, if any.
     """
 
-    def __init__(self, file: VideoFile, record: ClipRecord, home: Path | None, site: Site, forgotten: pa.Table) -> None:
+    def __init__(
+        self, file: VideoFile, record: ClipRecord, home: Path | None, site: Site, forgotten: pa.Table, detector: str
+    ) -> None:
         self._file, self._clip, self._record, self._home = file, file.clip, record, home
-        self._options, self.forgotten = site.for_camera(file.clip.camera), forgotten
+        self._site, self._options, self.forgotten = site, site.for_camera(file.clip.camera), forgotten
         if len(file.clip.tracks) > 1:
             one, other = (each.paths[0] for each in file.clip.tracks[:2])
             raise InputError(f"{file.clip.frames} has more than one set of tracks: {one} and {other}. Keep one.")
@@ -69,9 +57,17 @@ class ClipJob:
         if self._detected:
             self._settings = site.model_dump_json(include={"detector", "detections_per_second"}, exclude_defaults=True)
             self._settings += f" {self._options.frame_rate}" if self._options.frame_rate else ""
+            self._settings += detector
+            self._settings += "" if self._person_class is None else f" class {self._person_class}"
         else:
             self._settings = self._options.model_dump_json(exclude={"time_zone"}, exclude_defaults=True)
         self.tracks_stamp = digest_of(f"{self._settings} {stamp_of(file.clip.track_paths)}".encode())
+
+    @property
+    def _person_class(self) -> int | str | None:
+        """A number is meant for the site's track files, unless the detector is the user's own too."""
+        stated = self._options.person_class
+        return stated if isinstance(stated, str) or "detector" in self._site.model_fields_set else None
 
     @cached_property
     def _tracks_digest(self) -> str:
@@ -104,35 +100,44 @@ class ClipJob:
         )
         return self._home is not None and then == now
 
-    def cut(self, folder: Path, detector: LazyDetector) -> ClipRecord:
-        """Fill `folder`, which the caller then moves to the clip's home."""
+    def detection(self, spools: Path) -> Task | None:
+        """What must be detected before it is cut, if anything."""
+        record, options = self._record, self._options
+        has_old_tracks = self._home and record.format == 1 and record.detected
+        if not self._detected or (
+            has_old_tracks and ingested.first_id(record.camera, record.clip, self._file.sampled_digest) == record.id
+        ):
+            return None
+        folder = spools / digest_of(f"{self._file.content} {self._tracks_digest}".encode())
+        return Task(self._clip, folder, options.frame_rate, self._person_class, self._site.detections_per_second)
+
+    def cut(self, folder: Path, spool: Path | None) -> ClipRecord:
+        """Fill `folder`, which the caller then moves to the clip's home. `spool` is that of its `detection`."""
         clip = self._clip
-        (folder / ingested.PICTURES).mkdir(parents=True)
-        boxes = self._read_boxes(folder / ingested.DETECTED, detector)
         source = clip.tracks[0].path if clip.tracks else clip.frames
-        if len(boxes):
-            frames, counts = np.unique(boxes.source_frames, return_counts=True)
-            check_boxes_in_frame(source, int(frames[counts.argmax()]), int(counts.max()))
-        if len(boxes) and (boxes.ids < 0).all():
-            raise InputError(f"{source}: no box has a track id. Give a tracker's output, not a detector's.")
-        with open_video(clip, self._options.frame_rate) as video:
-            size, given = (video.width, video.height), len(boxes)
-            fit_to_frame(boxes, size, None if self._detected else self._options.frame_size, source)
+        (folder / ingested.PICTURES).mkdir(parents=True)
+        with self._film(spool) as film:
+            boxes = self._read_boxes(folder / ingested.DETECTED, film)
+            if len(boxes):
+                frames, counts = np.unique(boxes.source_frames, return_counts=True)
+                check_boxes_in_frame(source, int(frames[counts.argmax()]), int(counts.max()))
+            if len(boxes) and (boxes.ids < 0).all():
+                raise InputError(f"{source}: no box has a track id. Give a tracker's output, not a detector's.")
+            size, given = film.size, len(boxes)
+            if not spool:
+                fit_to_frame(boxes, size, None if self._detected else self._options.frame_size, source)
             tidy(boxes)
-            tracked, places = by_track(boxes, video.frame_rate)
+            tracked, places = by_track(boxes, film.frame_rate)
             unwanted = np.isin(np.arange(len(boxes)), self._find_forgotten(boxes, tracked, places))
-            chosen = choose(boxes, video.width, video.height, video.frame_rate, unwanted)
-            backdrop = Backdrop(*size, video.frame_rate)
-            rows, owned = cut(
-                video, {track.label: track for track in chosen}, boxes, backdrop, folder / ingested.PICTURES
-            )
+            chosen = choose(boxes, *size, film.frame_rate, unwanted, film.pictured(boxes))
+            rows, owned = cut(film, chosen, boxes, folder / ingested.PICTURES)
         if clip.tracks and given and not (rows or unwanted.any()):
             raise InputError(
                 f"{source}: none of its {given:,} boxes gives a crop from the {size[0]}x{size[1]} video. "
                 + " ".join(boxes.notes[-1:] or ["Check that they belong together."])
             )
         if clip.tracks and not (self._options.frame_size or self._options.columns):
-            check_against_motion(boxes, backdrop, size, source)
+            check_against_motion(boxes, film.backdrop, size, source)
         if self._detected:
             ingested.remove_detections(folder, {*zip(boxes.frames[unwanted], boxes.ids[unwanted], strict=True)})
 
@@ -161,21 +166,22 @@ class ClipJob:
         ingested.write_clip(folder, table, record)
         return record
 
-    def _read_boxes(self, detected: Path, detector: LazyDetector) -> Boxes:
-        clip, record = self._clip, self._record
-        if clip.tracks:
-            return clip.tracks[0].read(self._options)
-        unchanged = ingested.first_id(record.camera, record.clip, self._file.sampled_digest) == record.id
-        if self._home and record.format == 1 and record.detected and unchanged:
+    def _read_boxes(self, detected: Path, film: Film) -> Boxes:
+        if self._clip.tracks:
+            return self._clip.tracks[0].read(self._options)
+        if isinstance(film, SpooledFilm):
+            film.write_tracks(detected)
+        elif self._home:
             shutil.copyfile(self._home / ingested.DETECTED, detected)
-        else:
-            try:
-                loaded = detector.loaded
-            except InputError as error:
-                raise InputError(f"{clip.frames}: {error}") from None
-            with open_video(clip, self._options.frame_rate) as video:
-                loaded.write_tracks(video, detected)
         return read_track_table(detected, CameraOptions())
+
+    @contextmanager
+    def _film(self, spool: Path | None) -> Iterator[Film]:
+        if spool:
+            yield SpooledFilm(spool)
+        else:
+            with open_video(self._clip, self._options.frame_rate) as video:
+                yield VideoFilm(video)
 
     def _find_forgotten(self, boxes: Boxes, tracked: ClipBoxes, places: Ints) -> Ints:
         """The rows of `boxes` to leave out. Anchors that named a track by its label alone are given its boxes."""

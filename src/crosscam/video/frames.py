@@ -1,12 +1,12 @@
 """A clip's frames in order, from a video or a folder of pictures."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from av.container import InputContainer
 from av.format import Flags
 from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
+from PIL import Image
 
 from crosscam.core.arrays import Pixels
 from crosscam.core.errors import InputError
@@ -39,8 +40,21 @@ class Frame:
     number: int
     #: Seconds since the clip's start, if known.
     seconds: float | None
-    #: Gives (height, width, 3) RGB, upright. Converting is costly, so it is left until asked for.
-    pixels: Callable[[], Pixels]
+    #: Width and height, upright.
+    size: tuple[int, int]
+    #: Gives (height, width, 3) RGB at a width and height. Converting is costly, so it is left until asked for.
+    scaled: Callable[[int, int], Pixels]
+
+    @classmethod
+    def of(cls, pixels: Pixels, number: int = 1, seconds: float | None = None) -> "Frame":
+        picture = Image.fromarray(pixels)
+        return cls(number, seconds, picture.size, partial(_scaled, lambda: picture))
+
+    def pixels(self) -> Pixels:
+        return self.scaled(*self.size)
+
+    def time_at(self, frame_rate: float) -> float:
+        return (self.number - 1) / frame_rate if self.seconds is None else self.seconds
 
 
 @dataclass(frozen=True)
@@ -92,7 +106,7 @@ def _read_video(container: InputContainer, path: Path, frame_rate: float | None)
     if (first := next(decoded, None)) is None:
         raise InputError(f"{path} holds no video frame. Replace it, or move it away.")
     faults.clear()  # A recorder may begin between two keyframes.
-    stream, (picture, _), converter, notes = streams[0], first, VideoReformatter(), []
+    stream, (picture, _), notes = streams[0], first, []
     own = stream.codec_context.framerate if raw else stream.average_rate or stream.guessed_rate
     rate, turns = float((raw and frame_rate) or own or _USUAL_FRAME_RATE), round(picture.rotation / 90)
     if raw and not (frame_rate or own):
@@ -100,15 +114,20 @@ def _read_video(container: InputContainer, path: Path, frame_rate: float | None)
     longest = max(_LONGEST_STREAM_GAP if flags & Flags.ts_discont.value else _LONGEST_GAP, 20 / rate)
     timeline = Timeline[av.VideoFrame](rate, longest)
 
-    def pixels(frame: av.VideoFrame) -> Pixels:
-        converted = converter.reformat(frame, picture.width, picture.height, "rgb24")
+    upright = slice(None, None, -1 if turns % 2 else 1)
+    size = [picture.width, picture.height][upright]
+    converters = defaultdict[tuple[int, ...], VideoReformatter](VideoReformatter)  # Each keeps its filters.
+
+    def scaled(frame: av.VideoFrame, *wanted: int) -> Pixels:
+        width, height = wanted[upright]
+        converted = converters[wanted].reformat(frame, width, height, "rgb24")
         return np.rot90(np.asarray(converted.to_ndarray(), np.uint8), turns)
 
     def frames() -> Iterator[Frame]:
         stamped = ((frame, None if raw else frame.time, count) for frame, count in chain([(picture, 0)], decoded))
         number, seconds = 0, 0.0
         for frame, number, seconds in timeline.number(stamped):
-            yield Frame(number, seconds, partial(pixels, frame))
+            yield Frame(number, seconds, (size[0], size[1]), partial(scaled, frame))
         if timeline.jumps:
             notes.append(f"Its clock jumps at {timeline.jumps[0]:.1f} s. Its times were made continuous.")
         if ending := _early_end(container, stream, path, number, seconds + 1 / rate, faults["at the end"] > 0):
@@ -118,8 +137,8 @@ def _read_video(container: InputContainer, path: Path, frame_rate: float | None)
                 f"It is damaged: {max(timeline.lost, 1):,} of its frames are lost or spoiled. The rest were used."
             )
 
-    width, height = (picture.height, picture.width) if turns % 2 else (picture.width, picture.height)
-    return VideoReader(width, height, rate, stream.frames, frames(), notes)
+    length = stream.frames or round(rate * (container.duration or 0) / av.time_base)
+    return VideoReader(size[0], size[1], rate, length, frames(), notes)
 
 
 def _decode(
@@ -189,13 +208,18 @@ def _read_folder(clip: Clip, frame_rate: float | None) -> VideoReader:
     shift = int(
         numbered[0][0] == 0 or (clip.frames.name == "images" and clip.frames.with_name("annotations.xml").exists())
     )
+    size = read_picture(clip.frames / numbered[0][1]).size
     frames = (
-        Frame(number + shift, (number + shift - 1) / rate if rate else None, partial(_read, clip.frames / name))
+        Frame(
+            number + shift,
+            (number + shift - 1) / rate if rate else None,
+            size,
+            partial(_scaled, cache(partial(read_picture, clip.frames / name))),
+        )
         for number, name in numbered
     )
-    size = read_picture(clip.frames / numbered[0][1]).size
     return VideoReader(*size, rate or _USUAL_FRAME_RATE, len(numbered), frames, [])
 
 
-def _read(path: Path) -> Pixels:
-    return np.asarray(read_picture(path))
+def _scaled(picture: Callable[[], Image.Image], width: int, height: int) -> Pixels:
+    return np.asarray(picture().resize((width, height), Image.Resampling.BILINEAR, reducing_gap=2))

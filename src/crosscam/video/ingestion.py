@@ -14,15 +14,17 @@ from crosscam.core.clips import ClipRecord
 from crosscam.core.errors import InputError
 from crosscam.core.files import read_manifest
 from crosscam.core.labels import check_labels
-from crosscam.core.progress import log
+from crosscam.core.progress import log, progress
 from crosscam.core.transactions import owning
 from crosscam.datasets import ingested
 from crosscam.datasets.ingested import Ingested
-from crosscam.video.clips import ClipJob, LazyDetector
+from crosscam.video.clips import ClipJob
+from crosscam.video.detection.loading import LazyDetector
+from crosscam.video.detection.workers import Sharing, Task, Work, detect_share
 from crosscam.video.discovery import Clip, checked_footage, find_clips
 from crosscam.video.naming import check_names, rename
 from crosscam.video.recordings import Catalogue, VideoFile
-from crosscam.video.settings import read_site
+from crosscam.video.settings import locate_detector, read_site
 from crosscam.video.starts import Starts
 
 
@@ -38,6 +40,8 @@ class Ingestion:
     notes: list[str]
     #: A sentence for each clip that could not be read. The others' work is kept.
     failures: list[str]
+    #: The seconds that this call spent on compiling the detector, which is done once.
+    set_up_seconds: float = 0.0
 
 
 class Ingester:
@@ -53,10 +57,13 @@ class Ingester:
         device: str | None,
         indexed: Mapping[str, ClipRecord] | None = None,
         forgotten: pa.Table | None = None,
+        sharing: Sharing | None = None,
     ) -> None:
         self._footage, self._folder = checked_footage(footage), folder
         self._site = read_site(self._footage)
-        self._indexed, self._detector = indexed or {}, LazyDetector(self._site, device)
+        self._indexed, self._sharing, self._spools = indexed or {}, sharing, folder.resolve() / ingested.SPOOLS
+        self._detector = LazyDetector(locate_detector(self._site, self._footage), device, folder / ingested.DETECTOR)
+        self._undetectable: dict[Path, InputError] = {}
         self.forgotten = ANCHOR_COLUMNS.empty_table() if forgotten is None else forgotten
         self._new: dict[Path, ClipRecord] = {}
         self._notes: list[str] = []
@@ -78,9 +85,13 @@ class Ingester:
             self._catalogue = Catalogue(self.data)
             known, unknown = self._recognise(clips)
             self._place(known, unknown)
-            for number, files in enumerate([*known.values(), *unknown], 1):
-                with self._sparing_others():
-                    self._update(files, f"Clip {number} of {len(known) + len(unknown)}")
+            self._detect_ahead(known, unknown)
+            with progress("Cutting", len(unknown)) as advance:
+                for number, files in enumerate([*known.values(), *unknown], 1):
+                    with self._sparing_others():
+                        self._update(files, f"Clip {number} of {len(known) + len(unknown)}")
+                    advance(number > len(known))
+            shutil.rmtree(self._spools, ignore_errors=True)
             ingested.mark(folder, whole=True, layout=self._site.layout)
         self._notes += self._starts.notes
         held = [self.data.records[each] for each in self.data.homes]
@@ -90,7 +101,7 @@ class Ingester:
                 "Put a timestamp in their names, or list them under [starts] in site.toml."
             )
         totals = (len(held), sum(record.tracks for record in held), sum(record.crops for record in held))
-        return Ingestion(folder, self._new, *totals, self._notes, self._failures)
+        return Ingestion(folder, self._new, *totals, self._notes, self._failures, self._detector.set_up)
 
     @contextmanager
     def _sparing_others(self) -> Iterator[None]:
@@ -140,6 +151,30 @@ class Ingester:
                 )
         ingested.revise(self._folder, self.data, records.values())
 
+    def _detect_ahead(self, known: dict[str, list[VideoFile]], unknown: list[list[VideoFile]]) -> None:
+        """All bare clips at once, but for those that may turn out to be copies of another's start."""
+        clips = [(files[0], self.data.records[each]) for each, files in known.items()]
+        firsts = {files[0].opening: files[0] for files in reversed(unknown)}
+        clips += [(file, ClipRecord("", file.clip.camera, file.clip.name)) for file in firsts.values()]
+        tasks = []
+        for file, record in clips:
+            if not file.clip.tracks and file.name == record.name:
+                job = ClipJob(
+                    file, record, self.data.homes.get(record.id), self._site, self.forgotten, self._detector.digest
+                )
+                if not (job.is_done or job.keeps_old_tracks) and (task := job.detection(self._spools)):
+                    tasks.append(task)
+        if (work := Work.of(self._detector, tasks)).tasks:
+            for failures in self._sharing(work) if self._sharing else [detect_share(work)]:
+                self._undetectable |= failures
+
+    def _spool_of(self, task: Task) -> Path:
+        if task.folder not in self._undetectable:
+            self._undetectable |= detect_share(Work.of(self._detector, [task]))
+        if error := self._undetectable.get(task.folder):
+            raise InputError(str(error) if str(task.clip.frames) in str(error) else f"{task.clip.frames}: {error}")
+        return task.folder
+
     def _update(self, files: list[VideoFile], title: str) -> None:
         """Bring the recording that these files show up to date."""
         file, data = files[0], self.data
@@ -155,7 +190,14 @@ class Ingester:
             ingested.revise(self._folder, data, [replace(record, files=record.files | stamps)])
             return
 
-        job = ClipJob(file, replace(record, files=stamps), data.homes.get(record.id), self._site, self.forgotten)
+        job = ClipJob(
+            file,
+            replace(record, files=stamps),
+            data.homes.get(record.id),
+            self._site,
+            self.forgotten,
+            self._detector.digest,
+        )
         if job.is_done or job.keeps_old_tracks:
             checked = replace(record, files=stamps, tracks_stamp=job.tracks_stamp if job.is_done else "")
             if checked != record:
@@ -167,8 +209,9 @@ class Ingester:
 
     def _cut(self, job: ClipJob) -> None:
         scratch, data = self._folder / ingested.SCRATCH, self.data
+        spooled = self._spool_of(task) if (task := job.detection(self._spools)) else None
         try:
-            record = job.cut(scratch / "new", self._detector)
+            record = job.cut(scratch / "new", spooled)
             home = data.homes.get(record.id) or self._folder.resolve() / ingested.CLIPS / ingested.slug(
                 record.camera, record.clip
             )
@@ -181,6 +224,8 @@ class Ingester:
             (scratch / "new").rename(home)
         finally:
             clear_scratch(self._folder)
+        if spooled:
+            shutil.rmtree(spooled)
         data.records[record.id], data.homes[record.id] = record, home
         self._new[self._folder / ingested.CLIPS / home.name] = record
         self._catalogue.add(record)

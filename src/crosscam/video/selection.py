@@ -73,19 +73,24 @@ def _label(source_id: int, visit: int) -> str:
 
 
 def choose(
-    boxes: Boxes, width: int, height: int, frame_rate: float, unwanted: Bools | None = None
+    boxes: Boxes,
+    width: int,
+    height: int,
+    frame_rate: float,
+    unwanted: Bools | None = None,
+    pictured: Bools | bool = True,
 ) -> list[ChosenTrack]:
     """Cut a clip's tracks into tracklets, and pick the boxes of each to make crops of.
 
     `boxes` are `tidy`, and the next three describe the video. Those unfit for crops are counted in `boxes.skipped`.
-    The `unwanted` are left out, but still hide those behind them.
+    The `unwanted` are left out, but still hide those behind them. Only the `pictured` can become crops.
     """
     wanted = np.ones(len(boxes), bool) if unwanted is None else ~unwanted
     whole = boxes.corners(np.arange(len(boxes)))
     corners = np.rint(whole).clip(0, [width, height] * 2)
     covered, crowding = _occlusion(boxes.frames, corners)
     visits = _visits(boxes, frame_rate)
-    quality = _quality(boxes, visits, whole, corners, covered, (width, height))
+    quality = _quality(boxes, visits, whole, corners, covered, (width, height)) * pictured
     if untracked := int((boxes.ids < 0).sum()):
         boxes.skipped["without an id"] += untracked
 

@@ -40,9 +40,9 @@ class CameraOptions(Options):
 
 
 class Site(CameraOptions):
-    #: For video without tracks: an object detector on the Hugging Face hub, or a folder that holds one.
+    #: For video without tracks: an object detector on the Hugging Face hub, a folder that holds one, or an ONNX file.
     detector: str = "facebook/detr-resnet-50"
-    #: How many of each second's frames it looks at.
+    #: How many of each second's frames get boxes.
     detections_per_second: PositiveFloat = 8
     #: By the clip's path under FOOTAGE: a date, or seconds on the camera's own clock.
     starts: dict[str, float | datetime] = {}  # noqa: RUF012 - pydantic copies it
@@ -68,7 +68,7 @@ class Site(CameraOptions):
 
 def read_site(footage: Path) -> Site:
     """Of a folder, or of the one that a single video lies in."""
-    path = (footage.parent if footage.is_file() else footage) / "site.toml"
+    path = _home(footage) / "site.toml"
     if not path.is_file():
         return Site()
     values = _tidy(_normalised(read_toml(path)))
@@ -80,6 +80,16 @@ def read_site(footage: Path) -> Site:
     if isinstance(values.get("starts"), dict):
         values["starts"] = {name.replace("\\", "/"): start for name, start in values["starts"].items()}
     return check_options(Site, values, str(path))
+
+
+def locate_detector(site: Site, footage: Path) -> str:
+    """A path is looked for beside site.toml first."""
+    beside = _home(footage) / Path(site.detector).expanduser()
+    return str(beside) if beside.exists() else site.detector
+
+
+def _home(footage: Path) -> Path:
+    return footage.parent if footage.is_file() else footage
 
 
 def _normalised(value: Any) -> Any:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from crosscam.core.files import StrPath
+from crosscam.video.detection.workers import with_helpers
 from crosscam.video.ingestion import Ingester, Ingestion
 
 
@@ -11,4 +12,4 @@ def ingest(footage: StrPath, out: StrPath, *, device: str | None = None) -> Inge
 
     A clip that cannot be read raises nothing, and is listed in `failures`. `device` is for detecting.
     """
-    return Ingester(Path(footage), Path(out), device).ingest()
+    return with_helpers(lambda sharing, own: Ingester(Path(footage), Path(out), own, sharing=sharing).ingest(), device)

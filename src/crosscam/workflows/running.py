@@ -12,6 +12,7 @@ from crosscam.models.backbones import advising_on_weights
 from crosscam.models.folder import load_model
 from crosscam.recipes import load_recipe
 from crosscam.runtime.devices import choose_device
+from crosscam.runtime.processes import alone
 from crosscam.site import models
 from crosscam.site.folder import SiteFolder
 from crosscam.site.indexing import Indexing, update_index
@@ -20,6 +21,7 @@ from crosscam.site.retraining import Outcome, Trainer
 from crosscam.site.settings import LinkSettings
 from crosscam.training.session import Training
 from crosscam.training.sets import why_untrainable
+from crosscam.video.detection.workers import Sharing, with_helpers
 from crosscam.video.ingestion import Ingestion
 from crosscam.video.sources import open_unless_footage
 from crosscam.workflows.linking import Linking, link
@@ -62,32 +64,40 @@ def run(
     """
     if model is not None and minutes is not None and not retrain:
         raise InputError("--model skips training, so leave out --minutes, or add --retrain.")
-    site, chosen, given = SiteFolder(Path(out)), choose_device(device), None if model is None else Path(model)
-    data = open_unless_footage(Path(source))
-    load_recipe(recipe)
-    if given:
-        load_model(given, torch.device("cpu"))
+    site, start = SiteFolder(Path(out)), None if model is None else Path(model)
 
-    with site.owned():
-        settings = LinkSettings.of(site, precision=precision, time=time)
-        models.settle(site)
-        given = given if given and (retrain or models.is_new(site, given)) else None
-        asked = retrain or bool(given) or not site.model.exists()
-        models.note_request(site, minutes, str(recipe), asked)
-        site.remember("link", asdict(settings))
+    def job(sharing: Sharing | None, own_device: str | None) -> Run:
+        chosen, data = choose_device(own_device), open_unless_footage(Path(source))
+        load_recipe(recipe)
+        if start:
+            load_model(start, torch.device("cpu"))
+        with site.owned():
+            settings = LinkSettings.of(site, precision=precision, time=time)
+            models.settle(site)
+            given = start if start and (retrain or models.is_new(site, start)) else None
+            models.note_request(site, minutes, str(recipe), retrain or bool(given) or not site.model.exists())
+            site.remember("link", asdict(settings))
+            material = gather(site, Path(source), data, own_device, sharing)
+            with alone():
+                return _learn_and_link(site, material, given, retrain, settings.time, chosen)
 
-        material = gather(site, Path(source), data, device)
-        if given and not retrain:
-            models.propose(site, given)
-            outcome = Outcome(None, True, [])
-        else:
-            outcome = _train(site, material, given, retrain, settings.time, chosen)
-        indexing = update_index(
-            site.next_model if outcome.better else site.model, material.data, site.index, chosen, change_model=True
-        )
-        models.settle(site)
-        site.remember("notes", [*material.notes, *outcome.notes])
-        linking = link(site.index)
+    return with_helpers(job, device)
+
+
+def _learn_and_link(
+    site: SiteFolder, material: Material, given: Path | None, retrain: bool, use_time: bool, device: torch.device
+) -> Run:
+    if given and not retrain:
+        models.propose(site, given)
+        outcome = Outcome(None, True, [])
+    else:
+        outcome = _train(site, material, given, retrain, use_time, device)
+    indexing = update_index(
+        site.next_model if outcome.better else site.model, material.data, site.index, device, change_model=True
+    )
+    models.settle(site)
+    site.remember("notes", [*material.notes, *outcome.notes])
+    linking = link(site.index)
     failures = material.ingestion.failures if material.ingestion else []
     notes = [*outcome.notes, *indexing.notes]
     return Run(material.ingestion, outcome.training, indexing, linking, site.links, site.report, notes, failures)

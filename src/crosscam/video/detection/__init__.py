@@ -1,0 +1,1 @@
+"""Tracks for video that has none."""
