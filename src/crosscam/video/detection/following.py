@@ -19,7 +19,7 @@ from crosscam.video.frames import Frame
 
 _STEP_SECONDS = 0.5
 #: The longest time without a look, while only restless things move, or people who keep their places.
-_IDLE_SECONDS = 4.0
+_IDLE_SECONDS = 8.0
 #: The share of a box that changes when someone fidgets, at most; and when they keep still.
 _FIDGETING, _STILL = 0.12, 0.03
 #: For a long and a short interval: the least IoU of a box with its track, and its least lead over another track.

@@ -4,6 +4,7 @@ import ast
 import threading
 from functools import lru_cache
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
@@ -57,18 +58,28 @@ class GraphDetector:
             count = len(output) - 4
             self.names = dict.fromkeys(range(count), "unnamed") | ({0: "person"} if count == _COCO_CLASSES else {})
 
-    def _compile(self, height: int, width: int) -> Any:
+    def _compile(self, height: int, width: int) -> "SimpleQueue[Any]":
+        """Idle requests. Making one later would hold the GIL while it waits for those that run."""
         (graph := self._graph.clone()).reshape([1, 3, height, width])
         steps = openvino.preprocess.PrePostProcessor(graph)
         steps.input().tensor().set_element_type(openvino.Type.u8).set_layout(openvino.Layout("NHWC"))
         steps.input().model().set_layout(openvino.Layout("NCHW"))
         steps.input().preprocess().convert_element_type(openvino.Type.f32).scale(255)
-        return compile_graph(steps.build(), self._precise, streams=self._streams)
+        compiled, idle = compile_graph(steps.build(), self._precise, streams=self._streams), SimpleQueue[Any]()
+        for _ in range(self._streams + 1):
+            idle.put(request := compiled.create_infer_request())
+        # OpenVINO deadlocks if two threads are the first to see a tensor as an array.
+        _infer(request, np.zeros((height, width, 3), np.uint8))
+        return idle
 
     def _run(self, pixels: Pixels) -> Floats:
         with self._compiling:
-            request = self._compiled(*pixels.shape[:2]).create_infer_request()
-        return np.asarray(request.infer(np.ascontiguousarray(pixels[None]))[0][0], float)
+            idle = self._compiled(*pixels.shape[:2])
+        request = idle.get()
+        try:
+            return _infer(request, pixels)
+        finally:
+            idle.put(request)
 
     def _read(self, output: Floats) -> Detections:
         if output.shape[1] == _FINISHED_COLUMNS:
@@ -82,6 +93,12 @@ class GraphDetector:
         corners = np.hstack([rows[:, :2] - rows[:, 2:4] / 2, rows[:, :2] + rows[:, 2:4] / 2])
         found = Detections(corners, rows[:, 4:].max(1), rows[:, 4:].argmax(1))
         return found.take(_non_maximum_suppression(found))
+
+
+def _infer(request: Any, pixels: Pixels) -> Floats:
+    request.get_input_tensor().data[0] = pixels
+    request.infer()
+    return np.array(request.get_output_tensor().data[0], float)
 
 
 def load_onnx(path: Path, streams: int) -> GraphDetector:
