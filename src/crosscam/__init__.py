@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from crosscam.training.method import Method as Method
     from crosscam.training.method import Phase as Phase
     from crosscam.workflows.demonstration import demo as demo
+    from crosscam.workflows.embedding import Embedder as Embedder
     from crosscam.workflows.evaluation import evaluate as evaluate
     from crosscam.workflows.exporting import export as export
     from crosscam.workflows.forgetting import forget as forget
@@ -22,16 +23,20 @@ if TYPE_CHECKING:
     from crosscam.workflows.ingestion import ingest as ingest
     from crosscam.workflows.inspection import inspect as inspect
     from crosscam.workflows.linking import link as link
+    from crosscam.workflows.live import Live as Live
     from crosscam.workflows.reporting import report as report
     from crosscam.workflows.running import run as run
     from crosscam.workflows.scoring import score as score
     from crosscam.workflows.searching import Searcher as Searcher
     from crosscam.workflows.searching import search as search
     from crosscam.workflows.training import train as train
+    from crosscam.workflows.watching import watch as watch
 
 _HOMES = {
     "CrosscamError": "core.errors",
+    "Embedder": "workflows.embedding",
     "InputError": "core.errors",
+    "Live": "workflows.live",
     "Method": "training.method",
     "MethodOptions": "recipes.options",
     "Phase": "training.method",
@@ -51,6 +56,7 @@ _HOMES = {
     "score": "workflows.scoring",
     "search": "workflows.searching",
     "train": "workflows.training",
+    "watch": "workflows.watching",
 }
 
 __all__ = list(_HOMES)

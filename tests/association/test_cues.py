@@ -7,7 +7,7 @@ from crosscam.association.calibration import EDGES, calibrate
 from crosscam.association.cues.layout import StatedLayout
 from crosscam.association.cues.motion import Motion, frame_conflicts
 from crosscam.association.groups import Groups, pair_table
-from crosscam.association.places import place_effects
+from crosscam.association.places import fit_places, place_effects
 from crosscam.association.request import DAY
 from crosscam.core.arrays import group_pairs, unit
 from crosscam.core.findings import CameraPair
@@ -45,7 +45,7 @@ def test_a_dark_corner_is_taken_out_of_looks_but_a_person_is_not(filmed):
     tracklets, paths = site.tracklets, site.tracklets.paths
     dark = np.exp(-(((paths.boxes[(paths.first + paths.last) // 2, 0] - 200) / 90) ** 2))
     features = np.column_stack([dark, site.people]).astype(np.float32)
-    effects = place_effects(tracklets, features, tracklets.tracks)
+    effects = place_effects(fit_places(tracklets, features, tracklets.tracks), tracklets, 2)
     assert (dark - effects[:, 0]).std() < 0.4 * dark.std()
     assert np.abs(effects[:, 1]).max() < 0.01
 

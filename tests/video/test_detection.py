@@ -116,7 +116,7 @@ def test_an_interrupted_clip_goes_on_where_it_was(bare, tmp_path, monkeypatch):
 def test_forgetting_clears_the_pictures_of_an_interrupted_detection(bare, model, tmp_path):
     crosscam.run(bare, tmp_path / "site", model=model)
     (left := tmp_path / "site" / "data" / ".detecting" / "clip").mkdir(parents=True)
-    crosscam.forget(tmp_path / "site", identity=0)
+    crosscam.forget(tmp_path / "site", identity=1)
     assert not left.exists()
 
 

@@ -39,11 +39,8 @@ def take_census(tracklets: Tracklets, groups: Groups, left: Pairs, cut: Cut, out
     odds = np.exp(left.log_odds.clip(max=20))
     alone = 1 / (1 + np.bincount(one, odds, len(groups)) + np.bincount(other, odds, len(groups)))
     alone = np.minimum(alone, 1 - outbid)
-    # Whoever made a table of crops has said that each shows a person.
-    seen = np.where(tracklets.seconds > 0, tracklets.weights, _LEAST_CROPS_IN_DOUBT)
-    crops, fixed = groups.total(seen), groups.total(seen * (tracklets.permanence >= _PERMANENT))
-    kinds = np.where(crops < np.where(alone < 0.5, _LEAST_CROPS_IN_DOUBT, _LEAST_CROPS), SCRAP, PERSON)
-    kinds[fixed > _SCENERY_SHARE * crops] = SCENERY
+    kinds, seen = kinds_of(tracklets, groups, alone), _clear_crops(tracklets)
+    crops = groups.total(seen)
 
     # Each true merge that is still to be made is one person fewer, as long as it closes no cycle.
     both = (kinds[one] == PERSON) & (kinds[other] == PERSON) & (odds > 1e-4)
@@ -58,3 +55,16 @@ def take_census(tracklets: Tracklets, groups: Groups, left: Pairs, cut: Cut, out
     scraps = np.tile(groups.leaders[kinds == SCRAP], (2, 1))
     doubted = np.hstack([np.stack(cut.made.take(whole)[:2]), scraps])
     return Census(kinds, alone, (groups.leaders[np.stack(forest.coords)], fewer), (doubted, more))
+
+
+def kinds_of(tracklets: Tracklets, groups: Groups, alone: Floats) -> Ints:
+    """Each group's place in `KINDS`. `alone` is the probability that no other group is the same person."""
+    seen = _clear_crops(tracklets)
+    crops, fixed = groups.total(seen), groups.total(seen * (tracklets.permanence >= _PERMANENT))
+    kinds = np.where(crops < np.where(alone < 0.5, _LEAST_CROPS_IN_DOUBT, _LEAST_CROPS), SCRAP, PERSON)
+    return np.where(fixed > _SCENERY_SHARE * crops, SCENERY, kinds)
+
+
+def _clear_crops(tracklets: Tracklets) -> Floats:
+    """Whoever made a table of crops has said that each shows a person."""
+    return np.where(tracklets.seconds > 0, tracklets.weights, _LEAST_CROPS_IN_DOUBT)

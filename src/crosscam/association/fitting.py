@@ -15,7 +15,7 @@ from crosscam.association.cues.prior import Prior
 from crosscam.association.cues.transit import Transit
 from crosscam.association.groups import Groups, pair_table
 from crosscam.association.hubness import NEIGHBOURS
-from crosscam.association.metric import Views
+from crosscam.association.metric import Metric, Views
 from crosscam.association.pairwise import CannotLinks, Conflicts, KeptApart, Ties
 from crosscam.association.request import Request
 from crosscam.association.sightings import Sightings
@@ -49,6 +49,8 @@ class Fit:
     #: (2, pairs): the tracklets whose groups are worth comparing.
     candidates: Ints
     window: float
+    metric: Metric
+    motion: Motion
 
     def agglomerate(
         self, groups: Groups, candidates: Ints, least: float, **changed: Cue
@@ -122,7 +124,7 @@ def _fit_once(
     }
     if request.settled is not None:
         cues["settled"] = KeptApart(request.settled)
-    motion = Motion.fit(tracklets, vectors).ties(tracklets, vectors, apart)
+    motion = (movement := Motion.fit(tracklets, vectors)).ties(tracklets, vectors, apart)
     if "motion" in request.without:
         motion = Ties(motion.strengths * 0)
     given = Groups(components(count, *request.must_links.T))
@@ -152,7 +154,20 @@ def _fit_once(
     tied = [np.array(cue.strengths.nonzero()) for cue in cues.values() if isinstance(cue, Ties)]
     candidates = np.hstack([groups.leaders[np.stack([first, second])], *tied])
     alike = Pairs(first, second, by_appearance)
-    return Fit(start, joined, sightings, appearance, prior, network, cues, alike, candidates, request.window)
+    return Fit(
+        start,
+        joined,
+        sightings,
+        appearance,
+        prior,
+        network,
+        cues,
+        alike,
+        candidates,
+        request.window,
+        whitened.metric,
+        movement,
+    )
 
 
 def _classes(tracklets: Tracklets, people: Groups | None) -> Ints:

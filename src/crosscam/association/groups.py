@@ -8,6 +8,9 @@ from scipy import sparse
 
 from crosscam.core.arrays import Floats, Ints, renumber
 
+#: Among so few, dense sums cost less than SciPy takes to set up sparse ones.
+_FEW_GROUPS = 256
+
 
 @dataclass(frozen=True)
 class Groups:
@@ -44,6 +47,9 @@ class Groups:
         """For each `one` and `other` group, the sum of a symmetric (tracklets, tracklets) `table` over their pairs."""
         if not (table.nnz and len(one)):
             return np.zeros(len(one))
+        if (count := len(self)) <= _FEW_GROUPS and table.nnz <= _FEW_GROUPS**2:
+            keys = self.labels.repeat(np.diff(table.indptr)) * count + self.labels[table.indices]
+            return np.bincount(keys, table.data, count**2)[one * count + other].astype(float)
         asked, rows = np.unique(one, return_inverse=True)
         sums = self.membership[asked] @ table @ self.membership.T
         sums.sort_indices()

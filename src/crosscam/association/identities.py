@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import expit, logit
 
-from crosscam.association.census import Census, take_census
+from crosscam.association.census import Census, kinds_of, take_census
 from crosscam.association.clustering import Cue, Pairs
 from crosscam.association.constants import FITTED
 from crosscam.association.cues.layout import StatedLayout
@@ -45,6 +45,15 @@ class Identities:
     more: pa.ListArray
     camera_pairs: list[CameraPair]
 
+    @classmethod
+    def given(cls, tracklets: Tracklets, identities: Ints, confidence: Floats) -> "Identities":
+        """Those that were decided as they were seen. Both arrays are by tracklet."""
+        groups, nothing = Groups.of(identities), Pairs.joined([])
+        alone, no_events = groups.total(confidence) / groups.sizes, (np.empty((2, 0), np.int64), np.empty(0))
+        census = Census(kinds_of(tracklets, groups, alone), alone, no_events, no_events)
+        parts, settled = _parts(tracklets, groups.labels), np.zeros(len(tracklets), bool)
+        return _summed_up(tracklets, groups, parts, confidence, census, nothing, settled, [])
+
     @property
     def estimates(self) -> Estimates:
         owners = self.groups[np.unique(self.parts, return_index=True)[1]]
@@ -60,7 +69,11 @@ def associate(tracklets: Tracklets, features: AppearanceFeatures, precision: flo
     """
     views = Views.of(features, tracklets, bool(request.history and request.history.trained.mean() > 0.5))
     del features  # They are the largest thing in memory.
-    fit = fit_cues(tracklets, views, request)
+    return identify(tracklets, fit_cues(tracklets, views, request), precision, request)
+
+
+def identify(tracklets: Tracklets, fit: Fit, precision: float, request: Request) -> Identities:
+    """As `associate`, with cues that have been fitted."""
     groups, merges, left = fit.cluster(fit.start, least=0)
     tree = MergeTree(len(tracklets))
     tree.add(Pairs(request.same[:, 0], request.same[:, 1], np.full(len(request.same), np.inf)), optional=False)

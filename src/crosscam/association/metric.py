@@ -3,12 +3,12 @@
 Crops that are known to show one person vary in pose, light and background. Those directions are shrunk.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from crosscam.association.constants import FITTED
-from crosscam.association.places import place_effects
+from crosscam.association.places import PlaceEffect, fit_places, place_effects
 from crosscam.core.arrays import Floats, Ints, rank_within, renumber, spread, sum_by, unit
 from crosscam.core.descriptors import AppearanceFeatures, Descriptors
 from crosscam.core.tracklets import Tracklets
@@ -18,6 +18,24 @@ _FOLDS = 4
 _FITTED_ROWS, _PROBES = 4000, 200
 #: With this many clear crops, a camera's own mean colour and the site's weigh the same.
 _CAMERA_CROPS = 10
+
+
+@dataclass(frozen=True)
+class Metric:
+    """All that is done to descriptors here, kept so that it can be done to those of later tracklets."""
+
+    #: For the network's and for colours: each domain's centre, and last the site's; and (width, components) axes.
+    centres: tuple[Floats, ...]
+    axes: tuple[Floats, ...]
+    places: dict[int, PlaceEffect] = field(default_factory=dict)
+    whitening: Floats = field(default_factory=lambda: np.empty(0))
+
+    def __call__(self, tracklets: Tracklets, network: Floats, colours: Floats) -> Floats:
+        """(tracklets, width) unit vectors, from their mean descriptors. Cameras and domains are numbered as before."""
+        domains = np.minimum(tracklets.domains, len(self.centres[0]) - 1)
+        parts = zip((network, colours), self.centres, self.axes, strict=True)
+        means = np.hstack([(given - centres[domains]) @ axes for given, centres, axes in parts])
+        return unit((means - place_effects(self.places, tracklets, means.shape[1])) @ self.whitening)
 
 
 @dataclass(frozen=True)
@@ -31,6 +49,7 @@ class Views:
     quality: Floats
     #: False where the network's samples only repeat their tracklets' means, so that a track's halves show nothing.
     varied: bool
+    metric: Metric
 
     @classmethod
     def of(cls, features: AppearanceFeatures, tracklets: Tracklets, trained_here: bool = False) -> "Views":
@@ -38,19 +57,20 @@ class Views:
         both = [
             _reduced(*each, tracklets) for each in zip((features.network, features.colours), _COMPONENTS, strict=True)
         ]
-        means, samples = map(np.hstack, zip(*both, strict=True))
+        reduced, sampled, centres, axes = zip(*both, strict=True)
+        means, samples = np.hstack(reduced), np.hstack(sampled)
         share = FITTED.colour_share if trained_here else _colour_share(both[0][0], tracklets)
-        scales = np.sqrt(np.repeat([1 - share, share], [each.shape[1] for each, _ in both]), dtype=np.float32)
+        scales = np.sqrt(np.repeat([1 - share, share], [each.shape[1] for each in reduced]), dtype=np.float32)
         means *= scales
-        return cls(
-            means, samples * scales, features.colours.tracklets, features.colours.quality, features.network.varied
-        )
+        metric, colours = Metric(centres, (axes[0] * scales[0], axes[1] * scales[-1])), features.colours
+        return cls(means, samples * scales, colours.tracklets, colours.quality, features.network.varied, metric)
 
     def placeless(self, tracklets: Tracklets, classes: Ints) -> "Views":
         """Less what each tracklet owes to its place in the frame."""
-        effects = place_effects(tracklets, self.means, classes)
+        metric = replace(self.metric, places=fit_places(tracklets, self.means, classes))
+        effects = place_effects(metric.places, tracklets, self.means.shape[1])
         samples = self.samples - effects[self.tracklets]
-        return replace(self, means=np.subtract(self.means, effects, out=effects), samples=samples)
+        return replace(self, means=np.subtract(self.means, effects, out=effects), samples=samples, metric=metric)
 
     def whitened(self, classes: Ints, tracks: Ints) -> "Whitened":
         """The crops of each of the tracklets' `classes` are one person's.
@@ -59,16 +79,19 @@ class Views:
         not confirm itself. Symmetric whitening (ZCA) leaves all folds in one space.
         """
         means, samples = np.empty_like(self.means), np.empty_like(self.samples)
+        transforms = []
         for fold in range(_FOLDS):
             held_out = tracks % _FOLDS == fold
             others = ~held_out[self.tracklets]
             transform = _whitening(self.samples[others], classes[self.tracklets[others]], self.quality[others])
             means[held_out], samples[~others] = self.means[held_out] @ transform, self.samples[~others] @ transform
+            transforms.append(transform)
         samples = unit(samples)
         evening = _evening(samples, self.quality, len(np.unique(tracks[self.tracklets])))
         for rows in np.array_split(means, _FOLDS):  # In place, to spare memory.
             rows[:] = unit(rows @ evening)
-        return Whitened(means, self._halves(unit(samples @ evening), tracks) if self.varied else np.empty(0))
+        matches = self._halves(unit(samples @ evening), tracks) if self.varied else np.empty(0)
+        return Whitened(means, matches, replace(self.metric, whitening=np.mean(transforms, axis=0) @ evening))
 
     def _halves(self, samples: Floats, tracks: Ints) -> Floats:
         rows = np.flatnonzero(self.quality == 1)
@@ -86,6 +109,7 @@ class Whitened:
     vectors: Floats
     #: Known matches: for some tracks, the cosine between the first half and the second.
     matches: Floats
+    metric: Metric
 
 
 def _whitening(samples: Floats, classes: Ints, quality: Floats) -> Floats:
@@ -120,9 +144,12 @@ def _colour_share(network: Floats, tracklets: Tracklets) -> float:
     return FITTED.colour_share * min(1.0, 2 * (1 - float(closest.mean()))) ** 2
 
 
-def _reduced(descriptors: Descriptors, width: int, tracklets: Tracklets) -> tuple[Floats, Floats]:
-    """Tracklets' and samples' coordinates about their camera's mean. A row of zeros is missing, and stays zero."""
-    known, cameras, count = np.asarray(descriptors.means.any(axis=1)), tracklets.domains, tracklets.domains.max() + 1
+def _reduced(descriptors: Descriptors, width: int, tracklets: Tracklets) -> tuple[Floats, Floats, Floats, Floats]:
+    """Tracklets' and samples' coordinates about their camera's mean, then the centres and the axes.
+
+    A row of zeros is missing, and stays zero.
+    """
+    known, cameras, count = np.asarray(descriptors.means.any(axis=1)), tracklets.domains, tracklets.domains.max() + 2
     weights = tracklets.weights * known
     sums, totals = sum_by(cameras, descriptors.means, count, weights), np.bincount(cameras, weights, count)[:, None]
     overall = sums.sum(axis=0) / max(totals.sum(), 1e-9)
@@ -132,7 +159,7 @@ def _reduced(descriptors: Descriptors, width: int, tracklets: Tracklets) -> tupl
     rows = spread(len(samples), _FITTED_ROWS)
     axes = _principal_axes(samples[rows] * np.sqrt(descriptors.quality[rows, None], dtype=np.float32), width)
     axes /= np.sqrt(np.average(((samples @ axes) ** 2).sum(axis=1), weights=descriptors.quality)) + 1e-6
-    return (descriptors.means @ axes - (centres @ axes)[cameras]) * known[:, None], samples @ axes
+    return (descriptors.means @ axes - (centres @ axes)[cameras]) * known[:, None], samples @ axes, centres, axes
 
 
 def _principal_axes(rows: Floats, count: int) -> Floats:

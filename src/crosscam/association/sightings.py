@@ -12,6 +12,10 @@ from crosscam.core.tracklets import Tracklets
 _MOST_VIEWS, _HALF_CROPS = 1.25, 1.0
 
 
+def views_worth(crops: Floats) -> Floats:
+    return _MOST_VIEWS * crops / (crops + _HALF_CROPS)
+
+
 @dataclass(frozen=True)
 class Sightings:
     groups: Groups
@@ -35,7 +39,7 @@ class Sightings:
         if not use_time:
             start = end = np.full(len(groups), np.nan)
         dates = np.where(tracklets.dated[main], start, np.nan)
-        views, shares = _MOST_VIEWS * crops / (crops + _HALF_CROPS), tracklets.weights / crops[groups.labels]
+        views, shares = views_worth(crops), tracklets.weights / crops[groups.labels]
         return cls(groups, tracklets.cameras[main], tracklets.tracks[main], start, end, dates, views, shares)
 
     def __len__(self) -> int:

@@ -1,6 +1,9 @@
 """The commands. Each docstring is its --help, and nothing heavy is imported until one runs."""
 
 import re
+import signal
+import threading
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -52,10 +55,10 @@ def run(
     """From clips to journeys: ingest, train, index, link and report. Run it again when clips arrive.
 
     Args:
-        source: FOOTAGE (a video or a folder of them, with or without tracks) or DATA.
+        source: FOOTAGE (a video or a folder of them, with or without tracks), DATA, or the SITE itself.
         out: The SITE: a folder for its crops, model, index, tables and report.html.
         minutes: Fit training into this time.
-        model: Use this MODEL from now on. Training is skipped, or with --retrain starts from it.
+        model: Use this MODEL, or ONNX file, from now on. Training is skipped, or with --retrain starts from it.
         retrain: Learn anew from everything so far. Ids, answers, names and what was forgotten carry over.
         recipe: default, large (ResNet-50, for a GPU), or a TOML file.
         precision: The share of linked pairs of tracks that should be right. By default, the site's last, or 0.95.
@@ -73,6 +76,28 @@ def run(
     )
     printing.run(result)
     _fail_on(result.failures)
+
+
+@app.command(sort_key=1.5)
+def watch(footage: Path, /, *, out: Path, model: Path | None = None, device: Device = None) -> None:
+    """Follow people across live cameras. It prints a line of JSON for each event, until Ctrl-C.
+
+    Args:
+        footage: A folder whose site.toml gives each camera a url.
+        out: The SITE to make or add to.
+        model: For a new site, a MODEL or an ONNX file. By default, ImageNet's weights.
+    """
+    stop = threading.Event()
+
+    def finish(number: int, _: object) -> None:
+        stop.set()
+        signal.signal(number, signal.SIG_DFL)  # A second one does not wait for the site to be saved.
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, finish)
+    with closing(crosscam.watch(footage, out, model=model, device=device, stop=stop)) as events:
+        for event in events:
+            printing.event(event)
 
 
 @app.command(sort_key=2)

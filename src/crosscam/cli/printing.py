@@ -6,10 +6,12 @@ import json
 import os
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from crosscam.online.events import Event
     from crosscam.site.indexing import Indexing
     from crosscam.training.session import Training
     from crosscam.video.ingestion import Ingestion
@@ -152,6 +154,12 @@ def demonstration(result: Demonstration) -> None:
     print(f"There were {result.true_people} people.")
     print("These people are synthetic: the scores show that crosscam runs, not how accurate it is.")
     print(f"Open {result.report} to see their journeys.")
+
+
+def event(happened: Event) -> None:
+    fields = {name: value for name, value in asdict(happened).items() if value is not None}
+    date = datetime.fromtimestamp(fields.pop("seconds")).astimezone()
+    print(json.dumps({"time": date.isoformat(timespec="milliseconds")} | fields), flush=True)
 
 
 def ingestion(result: Ingestion) -> None:

@@ -13,6 +13,10 @@ class InputError(CrosscamError):
     """A mistake in the user's input. The message names the file, row or option, and the remedy."""
 
 
+class BusyError(InputError):
+    """Another process is writing to the folder."""
+
+
 class DivergedError(CrosscamError):
     """Training kept producing values that are not finite."""
 

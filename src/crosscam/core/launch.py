@@ -1,6 +1,10 @@
-"""How this process was started."""
+"""How this process was started, and how it starts a helper."""
 
 import os
+import subprocess
+import sys
+from collections.abc import Callable
+from typing import Any
 
 
 def is_launched() -> bool:
@@ -16,3 +20,13 @@ def allowed_threads() -> int | None:
 def speaks() -> bool:
     """Of the processes that `torchrun` starts, only the first shows progress and results."""
     return not is_launched() or os.environ["RANK"] == "0"
+
+
+def helper_process(main: Callable[[], None], *arguments: str, **pipes: Any) -> subprocess.Popen[bytes]:
+    """Call `main` in a new Python, on one core. `multiprocessing` would run the user's own script again there."""
+    code = f"from {main.__module__} import {main.__name__}; {main.__name__}()"
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    # In a session of its own, it does not get the terminal's Ctrl-C, and so can finish what its parent hands it.
+    return subprocess.Popen(
+        [sys.executable, "-P", "-c", code, *arguments], env=environment, start_new_session=True, **pipes
+    )

@@ -10,7 +10,7 @@ _TABLE_ROWS = 20_000_000
 _FRAME_BOXES = 1000
 
 
-def check_boxes_in_frame(path: Path, frame: int, boxes: int) -> None:
+def check_boxes_in_frame(path: Path | str, frame: int, boxes: int) -> None:
     if boxes > _FRAME_BOXES:
         raise InputError(
             f"{path} has {boxes:,} boxes in frame {frame}, and the limit is {_FRAME_BOXES:,}. "

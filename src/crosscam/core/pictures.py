@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
+from crosscam.core.arrays import Pixels
 from crosscam.core.errors import InputError
 from crosscam.core.limits import check_picture_size
 
@@ -17,8 +18,14 @@ PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
 NEUTRAL = (124, 116, 104)  # ImageNet's mean, which the networks see as zero.
 
 
-def read_picture(path: str | Path | bytes) -> Image.Image:
-    """The picture as a viewer would show it, in 8-bit RGB. Bytes are the file's content."""
+#: A file, its content, or (height, width, 3) RGB.
+Picture = str | Path | bytes | Pixels
+
+
+def read_picture(path: Picture) -> Image.Image:
+    """The picture as a viewer would show it, in 8-bit RGB."""
+    if isinstance(path, np.ndarray):
+        return Image.fromarray(path)
     file, name = (io.BytesIO(path), "in the INDEX") if isinstance(path, bytes) else (path, path)
     with _naming(name), Image.open(file) as picture:
         check_picture_size(name, *picture.size)

@@ -55,6 +55,11 @@ class Trajectories:
     def last(self) -> Ints:
         return self.offsets[self.traced + 1] - 1
 
+    @property
+    def middles(self) -> Floats:
+        """The middle box of each of the `traced`."""
+        return self.boxes[(self.first + self.last) // 2]
+
     def at_ends(self, values: Floats | Ints) -> Floats:
         """(2, tracklets): the `values` of each one's first and last box, or NaN."""
         ends = np.full((2, len(self.offsets) - 1), np.nan)

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from filelock import FileLock, Timeout
 
-from crosscam.core.errors import InputError
+from crosscam.core.errors import BusyError, InputError
 from crosscam.core.files import flush, inside, visible, write_json
 
 ResultT = TypeVar("ResultT")
@@ -33,7 +33,7 @@ def owning(folder: Path, kind: str, *markers: str) -> Iterator[None]:
     try:
         lock.acquire()
     except Timeout:
-        raise InputError(f"Another crosscam is writing to {folder}. Wait for it to end.") from None
+        raise BusyError(f"Another crosscam is writing to {folder}. Wait for it to end.") from None
     try:
         if lock.lock_counter == 1:
             recover(folder)

@@ -12,13 +12,13 @@ import numpy as np
 import torch
 from PIL import Image
 
-from crosscam.core.arrays import Ints
-from crosscam.core.pictures import read_picture
+from crosscam.core.arrays import Floats, Ints
+from crosscam.core.pictures import Picture, read_picture
 from crosscam.core.progress import progress
 
 _DECODED_AT_ONCE = 512
 # Python's lock limits what further threads add.
-_DECODING_THREADS = 8
+_DECODING_THREADS, _LEAST_FOR_A_THREAD = 8, 8
 
 
 class PixelSource(Protocol):
@@ -27,9 +27,9 @@ class PixelSource(Protocol):
 
 
 class PictureFiles:
-    """Decodes on demand, for a job that needs each crop once. Bytes are a file's content."""
+    """Decodes on demand, for a job that needs each crop once."""
 
-    def __init__(self, paths: Sequence[str | bytes], size: tuple[int, int]) -> None:
+    def __init__(self, paths: Sequence[Picture], size: tuple[int, int]) -> None:
         self.paths, self.size = paths, size
 
     def read(self, rows: Ints) -> torch.Tensor:
@@ -41,10 +41,24 @@ class PictureFiles:
                 picture = read_picture(self.paths[rows[at]])
                 pixels[at] = np.asarray(picture.resize((width, height), Image.Resampling.BILINEAR))
 
-        threads = min(_DECODING_THREADS, torch.get_num_threads())
-        with ThreadPoolExecutor(threads) as pool:
-            list(pool.map(decode, np.array_split(np.arange(len(rows)), threads)))
+        if (threads := min(_DECODING_THREADS, torch.get_num_threads(), len(rows) // _LEAST_FOR_A_THREAD)) < 2:
+            decode(np.arange(len(rows)))
+        else:
+            with ThreadPoolExecutor(threads) as pool:
+                list(pool.map(decode, np.array_split(np.arange(len(rows)), threads)))
         return torch.from_numpy(pixels)
+
+
+class GivenVectors:
+    """Stands in for pixels, before a network that takes vectors. Any `pictures` are read as well, for their colours."""
+
+    def __init__(self, vectors: Floats, pictures: PixelSource | None = None) -> None:
+        self._vectors, self._pictures = vectors, pictures
+
+    def read(self, rows: Ints) -> torch.Tensor:
+        if self._pictures:
+            self._pictures.read(rows)
+        return torch.from_numpy(self._vectors[rows])
 
 
 class DecodedPictures:

@@ -13,6 +13,7 @@ from scipy.ndimage import median_filter
 from scipy.spatial.distance import cdist
 
 from crosscam.core.arrays import Floats, Ints, spread
+from crosscam.core.pictures import Picture, read_picture
 from crosscam.embedding.colours import DARK, OPPONENTS
 
 #: So many tracks in a row must look different to make a new condition.
@@ -26,11 +27,11 @@ _FAR, _DOUBT = 2.0, 4.5
 _SWITCH_COST, _SAMPLED = 6.0, 500
 
 
-def lighting(jpegs: Sequence[bytes]) -> Floats:
+def lighting(given: Sequence[Picture]) -> Floats:
     """(8,), from pictures of one track: the mean opponent colours of their middles and of their sides, in logarithms,
     then their contrast and how colourful they are.
     """
-    pictures = [Image.open(io.BytesIO(jpeg)) for jpeg in jpegs]
+    pictures = [Image.open(io.BytesIO(each)) if isinstance(each, bytes) else read_picture(each) for each in given]
     for picture in pictures:
         picture.draft("RGB", _SIZE)
     pixels = np.stack([np.asarray(picture.resize(_SIZE), np.float32) for picture in pictures])

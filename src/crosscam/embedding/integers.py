@@ -68,6 +68,8 @@ class _TakingWeights(nn.Module):
 
 
 def _graph(encoder: Network, statistics: Statistics) -> Graph | None:
+    if not encoders_in(encoder):
+        return None
     precise = copy.deepcopy(encoder)
     for member in encoders_in(precise):
         member.precise = True

@@ -46,7 +46,7 @@ ResultT = TypeVar("ResultT")
 VECTORS, COLOURS, JPEG = "embedding", "colour_histogram", "jpeg"
 
 _SCHEMAS = {LINKS: Links.COLUMNS, LABELS: LABEL_COLUMNS, ANSWERS: ANSWER_COLUMNS, FORGOTTEN: ANCHOR_COLUMNS}
-_THUMBNAIL_GROUP_ROWS = 256
+_THUMBNAIL_GROUP_ROWS, _SMALL_PART_ROWS = 256, 5000
 
 
 class Index:
@@ -176,6 +176,10 @@ class IndexWriter(Index):
             self._tables[name] = table
             self._changed.add(name)
 
+    def put_identities(self, identities: list[int]) -> None:
+        """One for each row of the links."""
+        self.put(LINKS, Links.sorted(with_columns(self.table(LINKS), identity=pa.array(identities, pa.int64()))).table)
+
     def put_clips(self, records: dict[str, ClipRecord]) -> None:
         if (clips := self.clips | records) != self.clips:
             self.clips = clips
@@ -206,6 +210,15 @@ class IndexWriter(Index):
         else:
             self.change.delete(part.name)
             self.manifest.parts = [each for each in self.manifest.parts if each.name != part.name]
+
+    def merge_small_parts(self) -> None:
+        """Each kind's last two, so that saving every few minutes does not leave thousands of files."""
+        for condition in {part.condition for part in self.manifest.parts}:
+            last = [part for part in self.manifest.parts if part.condition == condition][-2:]
+            if len(last) == 2 and last[0].rows + last[1].rows <= _SMALL_PART_ROWS:
+                both = concatenate(*map(self.rows, last))
+                self.replace_part(last[0], both[:0])
+                self.replace_part(last[1], both)
 
     def remove(self, parts: Iterable[Part], going: Callable[[Crops], Bools]) -> Crops:
         """Take some rows out of these parts, and return them without their vectors or pictures."""

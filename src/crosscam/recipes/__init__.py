@@ -1,5 +1,6 @@
 """Typed training options, and the TOML files that name sets of them."""
 
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -63,7 +64,9 @@ def check_options(kind: type[OptionsT], values: object, origin: str, prefix: str
         failure = error.errors()[0]
     key = prefix + ".".join(map(str, failure["loc"]))
     if failure["type"] != "extra_forbidden":
-        given = "" if failure["type"] == "missing" else f" is {failure['input']!r}"
+        # An address may hold a password.
+        hidden = failure["type"] == "missing" or "url" in key or re.search("://|@", shown := repr(failure["input"]))
+        given = "" if hidden else f" is {shown}"
         raise InputError(f"{origin}: {key}{given}. {failure['msg']}.")
     section: Any = kind
     for part in failure["loc"][:-1]:

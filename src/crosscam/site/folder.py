@@ -44,6 +44,9 @@ class SiteFolder:
             None,
         )
 
+    def is_at(self, path: StrPath) -> bool:
+        return self.manifest.is_file() and Path(path).resolve() == self.root.resolve()
+
     def owned(self) -> AbstractContextManager[None]:
         return owning(self.root, "folder that run made", MANIFEST)
 
@@ -71,6 +74,11 @@ class SiteFolder:
     @property
     def data(self) -> Path:
         return self.root / "data"
+
+    @property
+    def journal(self) -> Path:
+        """What `Live` has seen, until that is saved."""
+        return self.root / ".live"
 
     @property
     def model(self) -> Path:

@@ -15,7 +15,8 @@ from crosscam.core.errors import InputError
 from crosscam.core.progress import progress
 from crosscam.core.tracks import Tracks, in_order_of_time
 from crosscam.datasets.ingested import Ingested
-from crosscam.datasets.pixels import PictureFiles
+from crosscam.datasets.pixels import GivenVectors, PictureFiles
+from crosscam.datasets.vectors import GIVEN, given_vectors
 from crosscam.embedding.colours import NotingColours, estimate_colour
 from crosscam.embedding.inference import calibrate, embed_rows, prepare, trained_scope
 from crosscam.gallery.clip_diff import diff_clips
@@ -26,6 +27,7 @@ from crosscam.gallery.table_diff import diff_table
 from crosscam.gallery.thumbnails import make_thumbnails
 from crosscam.models.encoder import Network
 from crosscam.models.folder import Model, copy_model, load_model, serialise
+from crosscam.models.imported import takes_pictures
 from crosscam.models.statistics import COLOUR, Statistics, load_statistics
 from crosscam.runtime.processes import leading, process_count, process_number
 from crosscam.site.conditions import assign_conditions, drop_condition, needs_estimating, parts_under, usual_lighting
@@ -33,8 +35,8 @@ from crosscam.site.pictures import Pictures
 
 _PART_CROPS, _TASK_CROPS = 20_000, 4096
 
-#: Pictures under one set of statistics. Each process embeds its share of them.
-_Task = tuple[list[str | bytes], Statistics]
+#: Pictures under one set of statistics, with any vectors that stand in for them. Each process embeds its share.
+_Task = tuple[list[str | bytes], Statistics, Floats | None]
 _Embedder = Callable[[_Task], list[tuple[Floats, Pixels]]]
 
 
@@ -98,14 +100,15 @@ class _Worker:
         self._statistics = b""
 
     def __call__(self, task: _Task) -> tuple[Floats, Pixels]:
-        (paths, statistics), encoder = task, self._encoder
+        (paths, statistics, vectors), encoder = task, self._encoder
         rows = np.array_split(np.arange(len(paths)), process_count())[process_number()]
         if not len(rows):
             return np.empty((0, encoder.width), np.float32), np.empty((0, COLOUR_BINS), np.uint8)
         if (given := serialise(statistics)) != self._statistics:
             self._network, self._statistics = prepare(encoder, statistics), given
         pictures = NotingColours(PictureFiles(paths, encoder.options.size), statistics[COLOUR])
-        return embed_rows(self._network, pictures, rows), np.concatenate(pictures.histograms)
+        inputs = pictures if vectors is None else GivenVectors(vectors, pictures)
+        return embed_rows(self._network, inputs, rows), np.concatenate(pictures.histograms)
 
 
 @dataclass(frozen=True)
@@ -144,6 +147,8 @@ class _Update:
             for each in manifest.conditions.values()
             if each.since != known.get(each.statistics) and each.since
         ]
+        if diff.new.has(GIVEN) and takes_pictures(self.encoder):
+            notes.append(f"The table's embedding is kept as {GIVEN}. The model's own vectors are used.")
         calibrated = sorted({manifest.conditions[number].camera for number, _, estimating in work if estimating})
         counts = (len(diff.new), diff.given - len(diff.new) - diff.forgotten, diff.forgotten)
         return Indexing(held.folder, *counts, calibrated, *_size(held), notes + self.pictures.notes)
@@ -166,17 +171,22 @@ class _Update:
             advance(int(reused.sum()))
             fresh, step = np.flatnonzero(~reused), _TASK_CROPS * process_count()
             for places in (fresh[start : start + step] for start in range(0, len(fresh), step)):
-                shares = self.everywhere(([pictures[row] for row in rows[places]], statistics))
+                own = [pictures[row] for row in rows[places]]
+                shares = self.everywhere((own, statistics, self._given(crops.take(rows[places]))))
                 vectors[places], colours[places] = map(np.concatenate, zip(*shares, strict=True))
                 advance(len(places))
             self.held.add_crops(Embeddings(crops.take(rows), vectors), colours, number)
+
+    def _given(self, crops: Crops) -> Floats | None:
+        return None if takes_pictures(self.encoder) else given_vectors(crops, self.encoder.width)
 
     def _statistics(self, number: int, crops: Crops, pictures: list[str | bytes], estimating: bool) -> Statistics:
         held, encoder, condition = self.held, self.encoder, self.held.manifest.conditions[number]
         rows = np.flatnonzero(clearest(crops.quality))
         clear, files = crops.take(rows), PictureFiles([pictures[row] for row in rows], encoder.options.size)
         if estimating:
-            (statistics,) = calibrate(encoder, files, clear.cameras, clear.tracks, trained_scope(encoder))
+            inputs = files if (vectors := self._given(clear)) is None else GivenVectors(vectors)
+            (statistics,) = calibrate(encoder, inputs, clear.cameras, clear.tracks, trained_scope(encoder))
             condition.tracks, condition.sources = len(crops.first_rows), sources_of(crops, held.clips)
             condition.lighting = usual_lighting(held, crops)
         else:

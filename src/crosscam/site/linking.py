@@ -54,7 +54,7 @@ def update_links(held: IndexWriter, settings: LinkSettings, given: pa.Table | No
     )
     found = associate(tracklets, held.appearance(crops, scope.parts, scope.kept), settings.precision, request)
 
-    _store(held, found, crops, tracklets, earlier, settled, claimed)
+    store_identities(held, found, crops, tracklets, earlier, settled, claimed)
     # What the latest hours did not show about two cameras still holds.
     pairs = [*([] if whole else manifest.camera_pairs), *found.camera_pairs]
     manifest.camera_pairs = list({frozenset((pair.camera, pair.other_camera)): pair for pair in pairs}.values())
@@ -93,16 +93,18 @@ def _named_apart(manifest: Manifest, earlier: Ints, tracklets: Tracklets) -> Int
     return as_pairs((one, other) for one, other in combinations(names, 2) if names[one] != names[other])
 
 
-def _store(
+def store_identities(
     held: IndexWriter,
     found: Identities,
     crops: Crops,
     tracklets: Tracklets,
     earlier: Ints,
-    settled: Bools,
-    claimed: Bools,
+    settled: Bools | None = None,
+    claimed: Bools | None = None,
 ) -> None:
+    """By tracklet, `earlier` ids last where they can, and the `settled` keep their rows. `claimed` is by label."""
     manifest, links, issued = held.manifest, held.table(LINKS), held.table(LABELS)
+    settled = np.zeros(len(tracklets), bool) if settled is None else settled
     # People are numbered before scraps and scenery, so that a new site's are 1, 2, 3.
     numbering = lasting_ids(
         found.groups, earlier, settled, tracklets.start, found.kinds != PERSON, manifest.next_identity
@@ -113,7 +115,7 @@ def _store(
         ~settled[np.unique(found.parts, return_index=True)[1]],
     )
     labels, renewed = label_parts(parts.filter(reopened), issued)
-    handed_on = set(track_keys(issued.filter(claimed)))
+    handed_on = set() if claimed is None else set(track_keys(issued.filter(claimed)))
     identities = (
         [
             None if key in handed_on else each

@@ -11,7 +11,7 @@ from crosscam.core.errors import InputError
 from crosscam.core.files import read_manifest, refusing_damage, replacing, write_json
 from crosscam.core.transactions import changing
 from crosscam.gallery import manifest
-from crosscam.models.folder import MANIFEST, RUN, copy_model, read_digest
+from crosscam.models.folder import MANIFEST, RUN, copy_model, is_imported, read_digest
 from crosscam.recipes import is_built_in
 from crosscam.site.folder import SiteFolder
 
@@ -83,7 +83,7 @@ def is_new(site: SiteFolder, model: Path) -> bool:
 def borrow(site: SiteFolder, model: Path | None) -> None:
     """Before retraining: it starts from `model`, or else from the one that the site was last given."""
     if model is None and site.model.exists() and not (site.model / RUN).exists():  # Only training leaves that file.
-        model = site.model
+        model = None if is_imported(site.model) or Provenance.of(site.model).tracks == 0 else site.model
     if model:
         with changing(site.root) as change:
             for target in [site.borrowed_model, *([] if site.model.exists() else [site.model])]:

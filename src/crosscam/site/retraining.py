@@ -15,6 +15,7 @@ from crosscam.core.files import StrPath
 from crosscam.core.progress import log
 from crosscam.models.folder import load_model
 from crosscam.models.history import Histories, read_history
+from crosscam.models.imported import takes_pictures
 from crosscam.recipes import load_recipe
 from crosscam.site.folder import SiteFolder
 from crosscam.site.model_check import choose_witnesses, compare
@@ -55,7 +56,7 @@ class Trainer:
             return Outcome(self._fit(crops if reason else chosen, untrainable=bool(reason)), True, [])
         if reason:
             return Outcome(None, False, [f"The old model was kept, since there is nothing to learn from: {reason}"])
-        if not checked:
+        if not (checked and takes_pictures(load_model(site.model, torch.device("cpu")).encoder)):
             return Outcome(self._fit(chosen), True, [])
         then, now = Provenance.of(site.model).tracks, len(chosen.first_rows)
         if then and now < min(_LEAST_SHARE * then, _PLENTY_TRACKS):

@@ -11,7 +11,7 @@ import torch
 from crosscam.core.errors import InputError
 from crosscam.core.files import StrPath, refusing_damage, replacing
 from crosscam.models.encoder import Encoder
-from crosscam.models.folder import HEADS, load_model, serialise
+from crosscam.models.folder import HEADS, is_imported, load_model, serialise
 from crosscam.models.history import read_history
 from crosscam.training.method import Method
 
@@ -31,7 +31,8 @@ class Parent:
     def load(cls, folder: StrPath) -> "Parent":
         model, heads = load_model(folder, torch.device("cpu")), Path(folder) / HEADS
         if not isinstance(model.encoder, Encoder):
-            raise InputError(f"{folder} is an ensemble, which cannot be continued. Give another --from.")
+            kind = "another tool's model" if is_imported(Path(folder)) else "an ensemble"
+            raise InputError(f"{folder} is {kind}, which cannot be continued. Give another --from.")
         with refusing_damage(heads):
             classifiers = safetensors.torch.load(heads.read_bytes()) if heads.exists() else {}
         return cls(Path(folder), model.encoder, model.digest, classifiers, read_history(Path(folder)))

@@ -66,7 +66,7 @@ class Backdrop:
         others = (self._patch(view, corners) for _, view in self._watched.views)
         patches: Floats = np.array([patch, *others], np.float32)
         patterns = unit(patches - patches.mean(axis=1, keepdims=True))
-        return float(np.mean(patterns[1:] @ patterns[0] > _UNCHANGED))
+        return float((patterns[1:] @ patterns[0] > _UNCHANGED).sum() / max(len(patterns) - 1, 1))
 
     def witness(self, number: int, pixels: Pixels) -> None:
         """To be called with the frames that have boxes, a few of which are kept for `moving_share`."""

@@ -53,7 +53,7 @@ class ClipJob:
         if len(file.clip.tracks) > 1:
             one, other = (each.paths[0] for each in file.clip.tracks[:2])
             raise InputError(f"{file.clip.frames} has more than one set of tracks: {one} and {other}. Keep one.")
-        self._detected = not file.clip.tracks
+        self._detected, self._person_class = not file.clip.tracks, site.detected_class(file.clip.camera)
         if self._detected:
             self._settings = site.model_dump_json(include={"detector", "detections_per_second"}, exclude_defaults=True)
             self._settings += f" {self._options.frame_rate}" if self._options.frame_rate else ""
@@ -62,12 +62,6 @@ class ClipJob:
         else:
             self._settings = self._options.model_dump_json(exclude={"time_zone"}, exclude_defaults=True)
         self.tracks_stamp = digest_of(f"{self._settings} {stamp_of(file.clip.track_paths)}".encode())
-
-    @property
-    def _person_class(self) -> int | str | None:
-        """A number is meant for the site's track files, unless the detector is the user's own too."""
-        stated = self._options.person_class
-        return stated if isinstance(stated, str) or "detector" in self._site.model_fields_set else None
 
     @cached_property
     def _tracks_digest(self) -> str:
@@ -171,7 +165,8 @@ class ClipJob:
             return self._clip.tracks[0].read(self._options)
         if isinstance(film, SpooledFilm):
             film.write_tracks(detected)
-        elif self._home:
+            return film.boxes()
+        if self._home:
             shutil.copyfile(self._home / ingested.DETECTED, detected)
         return read_track_table(detected, CameraOptions())
 

@@ -47,14 +47,36 @@ class Frame:
 
     @classmethod
     def of(cls, pixels: Pixels, number: int = 1, seconds: float | None = None) -> "Frame":
-        picture = Image.fromarray(pixels)
-        return cls(number, seconds, picture.size, partial(_scaled, lambda: picture))
+        def scaled(*wanted: int) -> Pixels:
+            return pixels if wanted == size else _scaled(lambda: Image.fromarray(pixels), *wanted)
+
+        return cls(number, seconds, size := (pixels.shape[1], pixels.shape[0]), scaled)
 
     def pixels(self) -> Pixels:
         return self.scaled(*self.size)
 
     def time_at(self, frame_rate: float) -> float:
         return (self.number - 1) / frame_rate if self.seconds is None else self.seconds
+
+
+class Scaler:
+    """Turns decoded pictures into frames of the size that the `first` has once it is upright."""
+
+    def __init__(self, first: av.VideoFrame) -> None:
+        self._coded, self._turns = (first.width, first.height), round(first.rotation / 90)
+        self.size = self._coded[::-1] if self._turns % 2 else self._coded
+        self._converters = defaultdict[tuple[int, int], VideoReformatter](VideoReformatter)  # Each keeps its filters.
+
+    def suits(self, picture: av.VideoFrame) -> bool:
+        return (picture.width, picture.height) == self._coded
+
+    def frame(self, picture: av.VideoFrame, number: int, seconds: float) -> Frame:
+        return Frame(number, seconds, self.size, partial(self._scaled, picture))
+
+    def _scaled(self, picture: av.VideoFrame, width: int, height: int) -> Pixels:
+        wanted = (height, width) if self._turns % 2 else (width, height)
+        converted = self._converters[wanted].reformat(picture, *wanted, "rgb24")
+        return np.rot90(np.asarray(converted.to_ndarray(), np.uint8), self._turns)
 
 
 @dataclass(frozen=True)
@@ -108,26 +130,17 @@ def _read_video(container: InputContainer, path: Path, frame_rate: float | None)
     faults.clear()  # A recorder may begin between two keyframes.
     stream, (picture, _), notes = streams[0], first, []
     own = stream.codec_context.framerate if raw else stream.average_rate or stream.guessed_rate
-    rate, turns = float((raw and frame_rate) or own or _USUAL_FRAME_RATE), round(picture.rotation / 90)
+    rate, scaler = float((raw and frame_rate) or own or _USUAL_FRAME_RATE), Scaler(picture)
     if raw and not (frame_rate or own):
         notes.append(f"It states no frame rate, so {rate:g} a second was assumed. Set frame_rate in site.toml.")
     longest = max(_LONGEST_STREAM_GAP if flags & Flags.ts_discont.value else _LONGEST_GAP, 20 / rate)
     timeline = Timeline[av.VideoFrame](rate, longest)
 
-    upright = slice(None, None, -1 if turns % 2 else 1)
-    size = [picture.width, picture.height][upright]
-    converters = defaultdict[tuple[int, ...], VideoReformatter](VideoReformatter)  # Each keeps its filters.
-
-    def scaled(frame: av.VideoFrame, *wanted: int) -> Pixels:
-        width, height = wanted[upright]
-        converted = converters[wanted].reformat(frame, width, height, "rgb24")
-        return np.rot90(np.asarray(converted.to_ndarray(), np.uint8), turns)
-
     def frames() -> Iterator[Frame]:
         stamped = ((frame, None if raw else frame.time, count) for frame, count in chain([(picture, 0)], decoded))
         number, seconds = 0, 0.0
         for frame, number, seconds in timeline.number(stamped):
-            yield Frame(number, seconds, (size[0], size[1]), partial(scaled, frame))
+            yield scaler.frame(frame, number, seconds)
         if timeline.jumps:
             notes.append(f"Its clock jumps at {timeline.jumps[0]:.1f} s. Its times were made continuous.")
         if ending := _early_end(container, stream, path, number, seconds + 1 / rate, faults["at the end"] > 0):
@@ -138,7 +151,7 @@ def _read_video(container: InputContainer, path: Path, frame_rate: float | None)
             )
 
     length = stream.frames or round(rate * (container.duration or 0) / av.time_base)
-    return VideoReader(size[0], size[1], rate, length, frames(), notes)
+    return VideoReader(*scaler.size, rate, length, frames(), notes)
 
 
 def _decode(

@@ -47,6 +47,7 @@ def check_names(site: Site, clips: list[Clip], earlier: list[ClipRecord], footag
     if footage.is_file():  # The file beside it speaks of its neighbours too.
         return
     cameras = {clip.camera for clip in clips} | {record.camera for record in earlier}
+    cameras |= {name for name, camera in site.cameras.items() if camera.url}
     paths = {clip.path for clip in clips} | {path for each in earlier for path in (each.path, each.clip, each.name)}
     check_distinct(sorted({clip.camera for clip in clips}), footage)
     if unknown := sorted((site.cameras.keys() | site.layout.cameras) - cameras):

@@ -115,6 +115,13 @@ def choose(
     return chosen
 
 
+def judge_frame(corners: Floats, size: tuple[int, int]) -> tuple[Floats, Floats]:
+    """For one frame's boxes: the quality of each as a crop, and its greatest IoU with another."""
+    zeros = np.zeros(len(corners), np.int64)
+    covered, crowding = _occlusion(zeros, inside := np.rint(corners).clip(0, size * 2))
+    return _quality(Boxes(zeros, zeros, zeros, corners, zeros + 1.0), [], corners, inside, covered, size), crowding
+
+
 def _visits(boxes: Boxes, frame_rate: float) -> list[tuple[int, Ints]]:
     """Each id's rows in order of time, cut at long gaps, where the id may have passed to someone else."""
     ids, groups = np.unique(boxes.ids, return_inverse=True)

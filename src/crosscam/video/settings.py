@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, field_validator
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, SecretStr, field_validator
 
 from crosscam.core.labels import normal
 from crosscam.core.layout import Layout
@@ -39,6 +39,11 @@ class CameraOptions(Options):
         return columns
 
 
+class Camera(CameraOptions):
+    #: For `watch`: its stream, or its device.
+    url: SecretStr | None = None
+
+
 class Site(CameraOptions):
     #: For video without tracks: an object detector on the Hugging Face hub, a folder that holds one, or an ONNX file.
     detector: str = "facebook/detr-resnet-50"
@@ -46,8 +51,10 @@ class Site(CameraOptions):
     detections_per_second: PositiveFloat = 8
     #: By the clip's path under FOOTAGE: a date, or seconds on the camera's own clock.
     starts: dict[str, float | datetime] = {}  # noqa: RUF012 - pydantic copies it
-    cameras: dict[str, CameraOptions] = {}  # noqa: RUF012
+    cameras: dict[str, Camera] = {}  # noqa: RUF012
     layout: Layout = Layout()
+    #: For `watch`: tracks are forgotten once they are this old.
+    retention_days: PositiveFloat | None = None
     #: Where the paths of clips hold their cameras and starts. The first that fits is used.
     pattern: tuple[str, ...] = ()
 
@@ -58,6 +65,11 @@ class Site(CameraOptions):
         for each in patterns if isinstance(patterns, list) else ():
             compile_pattern(str(each))
         return patterns
+
+    def detected_class(self, camera: str) -> int | str | None:
+        """A number is meant for the site's track files, unless the detector is the user's own too."""
+        stated = self.for_camera(camera).person_class
+        return stated if isinstance(stated, str) or "detector" in self.model_fields_set else None
 
     def for_camera(self, camera: str) -> CameraOptions:
         own = self.cameras.get(camera, CameraOptions())

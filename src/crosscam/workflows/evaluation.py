@@ -7,12 +7,14 @@ from crosscam.core.crops import Embeddings
 from crosscam.core.errors import InputError
 from crosscam.core.files import StrPath
 from crosscam.datasets import read_crops
-from crosscam.datasets.pixels import PictureFiles
+from crosscam.datasets.pixels import GivenVectors, PictureFiles
+from crosscam.datasets.vectors import given_vectors
 from crosscam.embedding.inference import Scope, calibrate, embed, trained_scope
 from crosscam.embedding.statistics import CALIBRATION_CROPS
 from crosscam.gallery.reranking import reranked_chunks
 from crosscam.metrics.ranking import Labels, RankingScores, score_ranking, similarity_chunks
 from crosscam.models.folder import load_model
+from crosscam.models.imported import takes_pictures
 from crosscam.runtime.devices import choose_device
 
 
@@ -54,7 +56,11 @@ def evaluate(
 
     encoder = load_model(model, choose_device(device)).encoder
     scope = statistics or trained_scope(encoder)
-    pixels = PictureFiles(crops.paths, encoder.options.size)
+    pixels = (
+        PictureFiles(crops.paths, encoder.options.size)
+        if takes_pictures(encoder)
+        else GivenVectors(given_vectors(crops, encoder.width))
+    )
     by_camera = calibrate(encoder, pixels, crops.cameras, crops.tracks, scope, calibration_crops, seed=seed)
     scores = score_embeddings(Embeddings(crops, embed(encoder, pixels, crops.cameras, by_camera)), rerank)
     return Evaluation(**asdict(scores), statistics=scope, reranked=rerank)

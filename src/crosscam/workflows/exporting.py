@@ -19,7 +19,7 @@ from crosscam.gallery.manifest import MODEL
 from crosscam.gallery.search import all_tracks
 from crosscam.gallery.store import Index
 from crosscam.gallery.thumbnails import read_thumbnails
-from crosscam.models.folder import load_model
+from crosscam.models.folder import is_imported, load_model
 from crosscam.models.statistics import Statistics, load_statistics, stored_statistics, typical_statistics
 from crosscam.runtime.devices import choose_device
 from crosscam.site.folder import SiteFolder, index_in
@@ -67,6 +67,8 @@ def export(
         model, index = site.index / MODEL, index or site.index
     if per_camera and index is None:
         raise InputError("--per-camera takes each camera's statistics from an INDEX. Give one as --index.")
+    if is_imported(model):
+        raise InputError(f"{model} is another tool's model. Give your tracker the file that it came from.")
     with needing_extra("export", "Exporting"):
         import onnxscript  # noqa: F401 - torch would miss it only later
 

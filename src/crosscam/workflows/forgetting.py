@@ -9,6 +9,8 @@ from crosscam.core.files import StrPath
 from crosscam.core.times import parse_date
 from crosscam.gallery.forgetting import anchors_of_identity, forget_anchors
 from crosscam.gallery.store import Index, editing
+from crosscam.online.saving import save_journal
+from crosscam.runtime.devices import choose_device
 from crosscam.site.folder import owning_index
 from crosscam.site.forgetting import anchors_by_age, purge
 from crosscam.site.names import take_names
@@ -43,6 +45,8 @@ def forget(index: StrPath, *, identity: int | None = None, before: str | datetim
     if (identity is None) == (before is None):
         raise InputError("Give one of --identity ID and --before TIME.")
     with owning_index(index) as (folder, site):
+        if site and any(site.journal.glob("*")):
+            save_journal(site, choose_device())
         with editing(folder) as held:
             if site:
                 take_names(site, held.manifest)

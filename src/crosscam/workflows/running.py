@@ -5,11 +5,15 @@ from pathlib import Path
 
 import torch
 
+from crosscam.core.crops import Crops
 from crosscam.core.errors import InputError
 from crosscam.core.files import StrPath
+from crosscam.datasets import open_data
+from crosscam.datasets.vectors import GIVEN, given_vectors
 from crosscam.methods import find_method
 from crosscam.models.backbones import advising_on_weights
-from crosscam.models.folder import load_model
+from crosscam.models.folder import is_imported, load_model, save_standardiser
+from crosscam.online.saving import save_journal
 from crosscam.recipes import load_recipe
 from crosscam.runtime.devices import choose_device
 from crosscam.runtime.processes import alone
@@ -64,20 +68,24 @@ def run(
     """
     if model is not None and minutes is not None and not retrain:
         raise InputError("--model skips training, so leave out --minutes, or add --retrain.")
+    if model is not None and retrain and is_imported(Path(model)):
+        raise InputError(f"{model} is another tool's model, which cannot be trained. Leave out --model or --retrain.")
     site, start = SiteFolder(Path(out)), None if model is None else Path(model)
 
     def job(sharing: Sharing | None, own_device: str | None) -> Run:
-        chosen, data = choose_device(own_device), open_unless_footage(Path(source))
+        chosen, itself = choose_device(own_device), site.is_at(source)
+        data = None if itself else open_unless_footage(Path(source))
         load_recipe(recipe)
         if start:
             load_model(start, torch.device("cpu"))
         with site.owned():
             settings = LinkSettings.of(site, precision=precision, time=time)
             models.settle(site)
+            save_journal(site, chosen)
             given = start if start and (retrain or models.is_new(site, start)) else None
             models.note_request(site, minutes, str(recipe), retrain or bool(given) or not site.model.exists())
             site.remember("link", asdict(settings))
-            material = gather(site, Path(source), data, own_device, sharing)
+            material = gather(site, Path(source), open_data(site.data) if itself else data, own_device, sharing)
             with alone():
                 return _learn_and_link(site, material, given, retrain, settings.time, chosen)
 
@@ -90,6 +98,9 @@ def _learn_and_link(
     if given and not retrain:
         models.propose(site, given)
         outcome = Outcome(None, True, [])
+    elif isinstance(data := material.data, Crops) and data.has(GIVEN) and not (retrain or site.model.exists()):
+        save_standardiser(site.next_model, given_vectors(data).shape[1])
+        outcome = Outcome(None, True, ["The table's own vectors were used. To train a model instead, add --retrain."])
     else:
         outcome = _train(site, material, given, retrain, use_time, device)
     indexing = update_index(

@@ -3,15 +3,21 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from crosscam.core.arrays import Pixels
 from crosscam.core.errors import InputError
 from crosscam.core.files import StrPath
+from crosscam.core.given import checked_pixels
 from crosscam.core.times import format_times
 from crosscam.runtime.devices import choose_device
 from crosscam.site.folder import index_in
 from crosscam.site.search import Snapshot
+
+#: Files, or RGB arrays of (height, width, 3).
+Images = StrPath | Pixels | Sequence[StrPath | Pixels]
 
 
 @dataclass(frozen=True)
@@ -43,11 +49,13 @@ class Searcher:
     def __init__(self, index: StrPath, *, device: str | None = None) -> None:
         self._snapshot = Snapshot.of(index_in(index), choose_device(device))
 
-    def search(self, images: StrPath | Sequence[StrPath], *, taken_by: str | None = None, top: int = 10) -> Search:
+    def search(self, images: Images, *, taken_by: str | None = None, top: int = 10) -> Search:
         """The `top` tracks likeliest to show the one person in `images`, from every camera."""
         if top < 1:
             raise InputError(f"--top is {top}. Give a number of at least 1.")
-        paths = [os.fspath(each) for each in ([images] if isinstance(images, str | os.PathLike) else images)]
+        single = isinstance(images, str | os.PathLike) or (isinstance(images, np.ndarray) and images.ndim < 4)
+        given: Any = [images] if single else images
+        paths = [os.fspath(each) if isinstance(each, str | os.PathLike) else checked_pixels(each) for each in given]
         if not paths:
             raise InputError("Give at least one picture to search for.")
         self._snapshot = snapshot = self._snapshot.current()
@@ -65,7 +73,7 @@ class Searcher:
 
 def search(
     index: StrPath,
-    images: StrPath | Sequence[StrPath],
+    images: Images,
     *,
     taken_by: str | None = None,
     top: int = 10,

@@ -76,8 +76,9 @@ class Appearance:
 
     def means(self, membership: sparse.csr_array) -> Floats:
         """The mean vector of each group in these rows of `Groups.membership`."""
-        weights = sparse.csr_array(membership * self.views.astype(np.float32))
-        return np.asarray(weights @ self.vectors / weights.sum(axis=1)[:, None])
+        weights = membership.copy()
+        weights.data = self.views[membership.indices].astype(np.float32)
+        return np.asarray(weights @ self.vectors / np.add.reduceat(weights.data, weights.indptr[:-1])[:, None])
 
     def score(self, groups: Groups, one: Ints, other: Ints) -> Floats:
         views, (asked, rows) = groups.total(self.views), np.unique(np.stack([one, other]), return_inverse=True)
@@ -87,7 +88,9 @@ class Appearance:
         hubs, trained = (groups.total(self.views * each) / views for each in (self.hubness, self.trained))
         scores = (row_cosines(means, *rows) - (hubs[one] + hubs[other]) / 2) * scales[rows].prod(axis=0)
 
-        by_camera = sparse.csr_array((self.views, (groups.labels, self.cameras)))[asked].toarray() / views[asked, None]
+        cameras = self.cameras.max() + 1
+        by_camera = np.bincount(groups.labels * cameras + self.cameras, self.views, len(groups) * cameras)
+        by_camera = by_camera.reshape(-1, cameras)[asked] / views[asked, None]
         inside = row_cosines(by_camera, *rows)
         noise = (1 / views[one] + 1 / views[other]) / 2
         new, taught = (each(scores, inside, noise) for each in self.calibrations)

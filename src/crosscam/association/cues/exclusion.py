@@ -51,11 +51,12 @@ class Exclusion:
         return cls(tested & (own > 0) & (own + np.minimum(own.sum() / 2 - own, _BORROWED) > _SURE))
 
     def conflicts(self, tracklets: Tracklets, clock_errors: Floats) -> Conflicts:
-        errors = np.where(self.exclusive.any(axis=1), clock_errors, np.nan)[tracklets.cameras]
+        exclusive = np.pad(self.exclusive, (0, len(clock_errors) - len(self.exclusive)))  # For cameras that came later.
+        errors = np.where(exclusive.any(axis=1), clock_errors, np.nan)[tracklets.cameras]
         first, second, seconds = _simultaneous(
             np.zeros(len(errors), int), tracklets.start - errors, tracklets.end - errors
         )
-        kept = self.exclusive[tracklets.cameras[first], tracklets.cameras[second]]
+        kept = exclusive[tracklets.cameras[first], tracklets.cameras[second]]
         durations = np.fmax(tracklets.seconds, tracklets.end - tracklets.start)
         return Conflicts(pair_table(len(errors), first[kept], second[kept], seconds[kept]), durations)
 

@@ -17,7 +17,8 @@ from crosscam.video.detection.tracker import Track, Tracker
 from crosscam.video.detection.zoom import Zoom
 from crosscam.video.frames import Frame
 
-_STEP_SECONDS = 0.5
+#: A step ends with the first frame that is at most so early.
+_STEP_SECONDS, _EARLY_SECONDS = 0.5, 0.06
 #: The longest time without a look, while only restless things move, or people who keep their places.
 _IDLE_SECONDS = 8.0
 #: The share of a box that changes when someone fidgets, at most; and when they keep still.
@@ -42,7 +43,7 @@ class Follower:
     def __init__(self, detector: Detector, people: Ints, frame_rate: float, wanted: float, first_id: int = 0) -> None:
         self._detector, self._people, self._rate = detector, people, frame_rate
         self._stride = max(1, round(frame_rate / wanted))
-        self._step = max(1, round(_STEP_SECONDS * frame_rate / self._stride))
+        self._step = (_STEP_SECONDS - _EARLY_SECONDS) * frame_rate
         self._tracker, self._motion = Tracker(detector.thresholds, first_id), Motion()
         self._zoom: Zoom | None = None
         self._waiting: list[Frame] = []
@@ -55,13 +56,17 @@ class Follower:
         """The number of the last frame whose boxes have been given."""
         return self._last.number if self._last else 0
 
+    @property
+    def next_id(self) -> int:
+        return self._tracker.next_id
+
     def push(self, frame: Frame) -> list[Sighting]:
         """To be called with every frame. Boxes come up to half a second late, and a track's first one later still."""
         if frame.number < self._due:
             return []
         self._due = frame.number + self._stride - (frame.number - 1) % self._stride
         self._waiting.append(frame)
-        return self.flush() if len(self._waiting) >= self._step or self._last is None else []
+        return self.flush() if self._last is None or frame.number - self._last.number >= self._step else []
 
     def flush(self) -> list[Sighting]:
         frames, self._waiting = self._waiting, []

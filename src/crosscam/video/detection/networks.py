@@ -63,7 +63,7 @@ class NetworkDetector:
     @torch.no_grad()
     def __call__(self, frame: Frame, side: int) -> Detections:
         pixels = frame.scaled(*scaled_size(frame, side)) if self.scalable else frame.pixels()
-        inputs = self.processor([np.ascontiguousarray(pixels)], return_tensors="pt", do_resize=not self.scalable)
+        inputs = self.processor([np.array(pixels)], return_tensors="pt", do_resize=not self.scalable)
         dtype = fast_dtype(self.device)
         with self._one_at_a_time, torch.autocast(self.device.type, dtype, enabled=dtype != torch.float32):
             outputs = self.network(**inputs.to(self.device))

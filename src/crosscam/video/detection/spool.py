@@ -31,7 +31,7 @@ _WHOLE, _BACKDROP = "whole.json", "backdrop.npy"
 _MOT = ("frame", "id", "left", "top", "width", "height", "score")
 _SCHEMA = pa.schema(
     {name: pa.int64() if name in ("frame", "id") else pa.float64() for name in (*_MOT, "seconds")}
-    | {"corners": pa.list_(pa.int64()), "jpeg": pa.binary(), "patch": pa.binary()}
+    | {"source_frame": pa.int64(), "corners": pa.list_(pa.int64()), "jpeg": pa.binary(), "patch": pa.binary()}
 )
 
 
@@ -44,7 +44,7 @@ def fill(folder: Path, video: VideoReader, follow: Callable[[int], Follower], ad
     stretches = _stretches(folder)
     done = int(stretches[-1].stem) if stretches else 0
     follower = follow(int(_read(folder, ["id"])["id"].to_numpy().max(initial=-1)) + 1)
-    stretch, told = _Stretch(video), done
+    stretch, told = Stretch((video.width, video.height), video.frame_rate), done
     for frame in video.frames:
         stretch.backdrop.watch(frame)
         if frame.number > done:
@@ -53,33 +53,34 @@ def fill(folder: Path, video: VideoReader, follow: Callable[[int], Follower], ad
             advance((frame.number - told) / video.frame_rate)
             told = frame.number
         if follower.settled - done >= _STRETCH_SECONDS * video.frame_rate:
-            stretch.save(folder, done := follower.settled)
+            stretch.save(folder, done := follower.settled, even_if_empty=True)
     stretch.add(follower.flush())
-    if follower.settled > done:
-        stretch.save(folder, follower.settled)
-    np.save(folder / _BACKDROP, stretch.backdrop.views)
-    facts = {"size": [video.width, video.height], "frame_rate": video.frame_rate, "notes": video.notes}
-    write_json(folder / _WHOLE, facts)
+    stretch.save(folder, follower.settled)
+    stretch.save_backdrop(folder)
+    stretch.describe(folder, video.notes)
 
 
 def seconds_done(folder: Path, frame_rate: float) -> float:
     return max((int(path.stem) for path in _stretches(folder)), default=0) / frame_rate
 
 
-class _Stretch:
-    def __init__(self, video: VideoReader) -> None:
-        self._video, self.backdrop = video, Backdrop(video.width, video.height, video.frame_rate)
+class Stretch:
+    """What has not been written yet. The backdrop is shown `watched_rate` frames a second; by default, all."""
+
+    def __init__(self, size: tuple[int, int], frame_rate: float, watched_rate: float | None = None) -> None:
+        self._size, self._frame_rate, self.backdrop = size, frame_rate, Backdrop(*size, watched_rate or frame_rate)
         self._rows: list[dict[str, Any]] = []
         #: By id, the frame of its last picture.
         self._pictured: dict[int, int] = {}
 
-    def add(self, sightings: list[Sighting]) -> None:
-        gap = _STILL_SECONDS * self._video.frame_rate
+    def add(self, sightings: list[Sighting], source_frame: int | None = None) -> None:
+        gap = _STILL_SECONDS * self._frame_rate
         for number, group in groupby(sorted(sightings, key=_number), _number):
             pixels = None
             for each in group:
                 frame, place = each.frame, np.append(each.corners[:2], sizes(each.corners)).round(1)
-                row = dict(zip(_MOT, (number, each.id, *place, each.score), strict=True)) | {"seconds": frame.seconds}
+                row = dict(zip(_MOT, (number, each.id, *place, each.score), strict=True))
+                row |= {"seconds": frame.seconds, "source_frame": source_frame or number}
                 inside = np.rint(each.corners).clip(0, frame.size * 2).astype(int)
                 due = each.detected or number - self._pictured.get(each.id, -gap) >= gap
                 if due and (sizes(inside) > 0).all():
@@ -89,10 +90,19 @@ class _Stretch:
                     self._pictured[each.id] = number
                 self._rows.append(row)
 
-    def save(self, folder: Path, last_frame: int) -> None:
-        with replacing(folder / f"{last_frame:09d}.parquet") as scratch:
-            pq.write_table(pa.Table.from_pylist(self._rows, _SCHEMA), scratch, compression="none")
-        self._rows, self._pictured = [], {}
+    def save(self, folder: Path, last_frame: int, even_if_empty: bool = False) -> None:
+        if self._rows or even_if_empty:
+            with replacing(folder / f"{last_frame:012d}.parquet") as scratch:
+                pq.write_table(pa.Table.from_pylist(self._rows, _SCHEMA), scratch, compression="none")
+        recent = last_frame - _STILL_SECONDS * self._frame_rate
+        self._rows, self._pictured = [], {each: frame for each, frame in self._pictured.items() if frame > recent}
+
+    def save_backdrop(self, folder: Path) -> None:
+        with replacing(folder / _BACKDROP) as scratch, scratch.open("wb") as file:
+            np.save(file, self.backdrop.views)
+
+    def describe(self, folder: Path, notes: list[str]) -> None:
+        write_json(folder / _WHOLE, {"size": self._size, "frame_rate": self._frame_rate, "notes": notes})
 
 
 def _number(sighting: Sighting) -> int:
@@ -121,14 +131,20 @@ class SpooledFilm:
         self.size: tuple[int, int] = tuple(facts["size"])
         self.frame_rate, self._notes = facts["frame_rate"], facts["notes"]
         self.backdrop = Backdrop(*self.size, self.frame_rate)
-        self.backdrop.views = np.load(folder / _BACKDROP)
-        self._boxes = _read(folder, [*_MOT, "seconds", "corners"]).sort_by(
+        if (folder / _BACKDROP).exists():
+            self.backdrop.views = np.load(folder / _BACKDROP)
+        self._boxes = _read(folder, [*_MOT, "seconds", "source_frame", "corners"]).sort_by(
             [("frame", "ascending"), ("id", "ascending")]
         )
         frames, rows = np.unique(self._boxes["frame"], return_index=True)
         seconds = self._boxes["seconds"].to_numpy()[rows]
         self.numbers = frames.tolist() or [1]
         self.seconds = np.where(np.isnan(seconds), (frames - 1) / self.frame_rate, seconds).tolist() or [0.0]
+
+    def boxes(self) -> Boxes:
+        frames, source_frames, ids = (self._boxes[name].to_numpy() for name in ("frame", "source_frame", "id"))
+        places = np.column_stack([self._boxes[name] for name in _MOT[2:6]])
+        return Boxes(frames, source_frames, ids, places, np.ones(len(ids)))
 
     def write_tracks(self, path: Path) -> None:
         table = np.column_stack([self._boxes[name] for name in _MOT])

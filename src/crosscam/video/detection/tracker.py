@@ -54,7 +54,7 @@ class Track:
 
 class Tracker:
     def __init__(self, thresholds: Thresholds, first_id: int = 0) -> None:
-        self._thresholds, self._next_id = thresholds, first_id
+        self._thresholds, self.next_id = thresholds, first_id
         self.tracks: list[Track] = []
 
     def overlaps(self, corners: Floats, seconds: float, buffer: float = _BUFFER) -> Floats:
@@ -70,7 +70,7 @@ class Tracker:
             if place >= 0:
                 (track := self.tracks[place]).correct(corners, score, seconds)
                 if track.id < 0:
-                    track.id, self._next_id = self._next_id, self._next_id + 1
+                    track.id, self.next_id = self.next_id, self.next_id + 1
             elif score >= self._thresholds.starting:
                 self.tracks.append(Track(corners, score, seconds))
         for track in unchanged:

@@ -1,0 +1,76 @@
+"""One encoder under the statistics of each of a site's cameras, for a few pictures at a time."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from crosscam.core.arrays import Floats
+from crosscam.core.errors import InputError
+from crosscam.core.pictures import Picture
+from crosscam.datasets.pixels import PictureFiles
+from crosscam.embedding.conditions import find_conditions, lighting
+from crosscam.embedding.inference import embed_rows, prepare
+from crosscam.models.encoder import Network
+from crosscam.models.folder import serialise
+from crosscam.models.folding import fold
+from crosscam.models.imported import takes_pictures
+from crosscam.models.statistics import Statistics, stored_statistics, typical_statistics
+
+#: Preparing integers takes as long as embedding about so many crops without them.
+_WORTH_PREPARING = 200
+
+
+@dataclass(eq=False)
+class Look:
+    """One of a camera's conditions."""
+
+    statistics: Statistics
+    lighting: list[float] | None = None
+    _network: Network | None = field(default=None, init=False)
+    _embedded: int = field(default=0, init=False)
+
+    @cached_property
+    def digest(self) -> bytes:
+        return hashlib.sha256(serialise(self.statistics)).digest()
+
+    def network(self, encoder: Network, crops: int) -> Network:
+        """For so many more `crops`. One search should not wait for what only many would repay."""
+        before, self._embedded = self._embedded, self._embedded + crops
+        if before < _WORTH_PREPARING <= self._embedded:
+            self._network = prepare(encoder, self.statistics)
+        self._network = self._network or fold(encoder, self.statistics)
+        return self._network
+
+
+class CameraEncoders:
+    """`looks` are by camera, with the usual one first. Any other camera gets an even mixture of those."""
+
+    def __init__(self, encoder: Network, looks: dict[str, list[Look]]) -> None:
+        self.encoder, self.looks = encoder, looks
+        usual = [own[0].statistics for own in looks.values()]
+        self.unknown = Look(typical_statistics(usual) if usual else stored_statistics(encoder))
+
+    def look_of(self, pictures: Sequence[Picture], camera: str | None) -> Look:
+        looks = self.looks.get(camera or "", [self.unknown])
+        if len(looks) == 1:
+            return looks[0]
+        return looks[int(find_conditions(lighting(pictures)[None], [each.lighting or [] for each in looks])[0])]
+
+    def embed(self, pictures: Sequence[Picture], camera: str | None) -> Floats:
+        """(pictures, width): unit vectors."""
+        check_takes_pictures(self.encoder)
+        if not pictures:
+            return np.empty((0, self.encoder.width), np.float32)
+        network = self.look_of(pictures, camera).network(self.encoder, len(pictures))
+        return embed_rows(network, PictureFiles(pictures, network.options.size), np.arange(len(pictures)))
+
+
+def check_takes_pictures(encoder: Network) -> None:
+    if not takes_pictures(encoder):
+        raise InputError(
+            "This site's vectors came from a table, so it has no model for pictures. "
+            "Run it again with --model, such as the ONNX file that made those vectors."
+        )

@@ -1,0 +1,1 @@
+"""Identities as they happen: from frames in memory, and from streams."""
