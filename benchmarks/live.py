@@ -13,6 +13,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+from PIL import Image, ImageDraw
 from scipy.optimize import linear_sum_assignment
 
 import crosscam
@@ -45,7 +46,7 @@ def idf1(identities, people):
 
 
 def described(seconds):
-    return f"{1000 * np.mean(seconds):.1f} ms on average, {1000 * np.percentile(seconds, 99):.0f} ms at the 99th percentile"
+    return f"{1000 * np.mean(seconds):.1f} ms on average, {1000 * np.percentile(seconds, 99):.0f} ms at worst of 99%"
 
 
 def replay(footage, truth, model, site):
@@ -64,8 +65,18 @@ def replay(footage, truth, model, site):
     print(f"update: {described(spent)}; {sum(each for each in spent if each > 0.15):.1f} s of waiting for refits")
     print(f"closing: {time.perf_counter() - started:.1f} s")
     final, people = [live.resolve(each) for each in given], [each[-1] for each in frames]
-    for name, identities in (("as given", given), (f"{LATER} s later", later + final[len(later) :]), ("at the end", final)):
+    for name, identities in (
+        ("as given", given),
+        (f"{LATER} s later", later + final[len(later) :]),
+        ("at the end", final),
+    ):
         print(f"IDF1 {name}: {idf1(identities, people):.3f}")
+
+
+def portrait(rng):
+    picture = Image.new("RGB", (40, 100), (120, 120, 120))
+    Person.at_random(rng).draw(ImageDraw.Draw(picture), (0, 0, 40, 100), 0.5)
+    return np.asarray(picture)
 
 
 def day(model, people, site):
@@ -73,7 +84,7 @@ def day(model, people, site):
     groups, spent = int(people) // 10, []
     with crosscam.Live(site, model) as live:
         for group in range(groups):
-            pictures = [np.asarray(Person.at_random(np.random.default_rng([group, k])).portrait()) for k in range(10)]
+            pictures = [portrait(np.random.default_rng([group, k])) for k in range(10)]
             for step in range(80):
                 frame = np.full((240, 640, 3), 110 + 20 * (step // 40), np.uint8)
                 corners = np.array([[120 * (k // 2) + 3 * (step % 40), 120 * (k % 2) + 10] * 2 for k in range(10)])
@@ -86,7 +97,10 @@ def day(model, people, site):
             if (group + 1) % (groups // 10) == 0:
                 memory = int(Path("/proc/self/statm").read_text().split()[1]) * 4096 / 2**20
                 brief = [each for each in spent if each < 0.15]
-                print(f"{10 * group + 10} people: {described(spent)}; without waits {described(brief)}; {memory:.0f} MB", flush=True)
+                print(
+                    f"{10 * group + 10} people: {described(spent)}; without waits {described(brief)}; {memory:.0f} MB",
+                    flush=True,
+                )
                 spent = []
 
 

@@ -49,7 +49,7 @@ class Groups:
             return np.zeros(len(one))
         if (count := len(self)) <= _FEW_GROUPS and table.nnz <= _FEW_GROUPS**2:
             keys = self.labels.repeat(np.diff(table.indptr)) * count + self.labels[table.indices]
-            return np.bincount(keys, table.data, count**2)[one * count + other].astype(float)
+            return np.asarray(np.bincount(keys, table.data, count**2)[one * count + other], float)
         asked, rows = np.unique(one, return_inverse=True)
         sums = self.membership[asked] @ table @ self.membership.T
         sums.sort_indices()

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from crosscam.association.calibration import Calibration
 from crosscam.association.cameras import CameraNetwork
-from crosscam.association.clustering import Cue, Pairs, agglomerate
+from crosscam.association.clustering import Cue, Pairs, agglomerate, weigh
 from crosscam.association.cues.appearance import Appearance
 from crosscam.association.cues.motion import Motion, frame_conflicts
 from crosscam.association.cues.prior import Prior
@@ -22,8 +22,9 @@ from crosscam.core.tracklets import Tracklets
 
 #: How many look-alikes each undecided group is compared with.
 CANDIDATES = 6
-#: An id that has been given cannot be taken back, while a new one can be merged later. So it needs these log-odds.
-_SURE_LOG_ODDS = 1.2
+#: An id that has been given cannot be taken back, while a new one can be merged later. And the next to come may be a
+#: stranger, however few people there have been. So the prior is at most the first, and a change of id needs the second.
+_MOST_PRIOR, _SURE_LOG_ODDS = -6.0, 0.5
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,18 @@ class SavedFit:
     def of(cls, fit: Fit) -> "SavedFit":
         return cls(fit.metric, fit.appearance.main, fit.prior, fit.motion, replace(fit.network, footprints=[]))
 
+    def likeness(self, looks: Looks, cameras: Ints, groups: Groups, one: Ints, other: Ints) -> Floats:
+        """The log-odds of each `one` and `other` group being one person, by appearance alone."""
+        return weigh(self._by_looks(looks, cameras), groups, one, other)
+
+    def _by_looks(self, looks: Looks, cameras: Ints) -> tuple[Prior, Appearance]:
+        count, fitted = len(cameras), self.calibration
+        prior = Prior(min(self.prior.log_odds, _MOST_PRIOR), self.prior.revisit, cameras)
+        untrained, no_doubts = np.zeros(count), sparse.csr_array((count, count))
+        return prior, Appearance(
+            (fitted, fitted), fitted, looks.vectors, looks.views, cameras, looks.hubness, untrained, no_doubts
+        )
+
     def place(
         self, tracklets: Tracklets, looks: Looks, earlier: Ints, free: Bools, established: Bools
     ) -> tuple[Ints, Pairs]:
@@ -74,18 +87,8 @@ class SavedFit:
         in one camera.
         """
         count, unit_vectors = len(tracklets), unit(looks.vectors)
-        apart, nothing = pair_table(count, *tracklets.seen_apart.T), sparse.csr_array((count, count))
-        prior, fitted = replace(self.prior, cameras=tracklets.cameras), self.calibration
-        appearance = Appearance(
-            (fitted, fitted),
-            fitted,
-            looks.vectors,
-            looks.views,
-            tracklets.cameras,
-            looks.hubness,
-            np.zeros(count),
-            nothing,
-        )
+        apart = pair_table(count, *tracklets.seen_apart.T)
+        prior, appearance = self._by_looks(looks, tracklets.cameras)
         motion = replace(self.motion.ties(tracklets, unit_vectors, apart), prior=prior.log_odds + prior.revisit)
         network = replace(self.network, footprints=find_footprints(tracklets) if self.network.geometry.overlaps else [])
         cues: list[Cue] = [prior, appearance, motion, frame_conflicts(tracklets)]
@@ -100,5 +103,5 @@ class SavedFit:
         candidates = groups.leaders[np.stack([open_groups.repeat(alike.shape[1]), alike.ravel()])]
         tied = [np.array(cue.strengths.nonzero()) for cue in cues if isinstance(cue, Ties)]
         first, second = np.hstack([candidates, *tied])
-        groups, merges, _ = agglomerate(groups, cues, first, second, 0, looks.views)
+        groups, merges, _ = agglomerate(groups, cues, first, second, 0)
         return groups.labels, merges

@@ -9,6 +9,7 @@ from crosscam.embedding.cameras import CameraEncoders, Look
 from crosscam.embedding.colours import NotingColours
 from crosscam.embedding.inference import embed_rows
 from crosscam.models.statistics import COLOUR
+from crosscam.runtime.devices import one_thread
 
 #: The mean and variance of the colour channels under plain light, for a site that has no statistics yet.
 _USUAL_COLOUR = torch.tensor([[4.4, 0.0, 0.0], [0.6**2, 0.15**2, 0.2**2]])
@@ -20,12 +21,16 @@ class Describer:
         self._domains: dict[tuple[str, bytes], int] = {}
         #: Whether vectors have been made under statistics that no fit has seen.
         self.has_new_domain = False
+        with one_thread():
+            for look in [own[0] for own in encoders.looks.values()] or [encoders.unknown]:
+                look.prepare(encoders.encoder)
 
     def domain_of(self, camera: str, look: Look) -> int:
         """A number for each camera under each set of statistics."""
         self.has_new_domain |= (key := (camera, look.digest)) not in self._domains
         return self._domains.setdefault(key, len(self._domains))
 
+    @one_thread()
     def describe(self, pictures: list[Pixels], camera: str) -> tuple[int, Floats, Pixels]:
         """The domain, vectors and colour histograms of one frame's crops. Many crops make up for the mirror."""
         look = self.encoders.look_of(pictures, camera)

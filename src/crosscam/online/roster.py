@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from scipy.special import expit
 
+from crosscam.association.groups import Groups
 from crosscam.association.online import CANDIDATES, Looks, SavedFit
 from crosscam.association.sightings import views_worth
-from crosscam.core.arrays import Floats, best_by, members, renumber, spread, sum_by, unit
+from crosscam.core.arrays import Bools, Floats, Ints, best_by, members, renumber, spread, sum_by, unit
 from crosscam.core.layout import Layout
 from crosscam.core.neighbours import top_k
 from crosscam.online.pieces import Piece, tracklets_of
@@ -19,8 +20,8 @@ from crosscam.site.numbering import lasting_ids
 _RECENT_SECONDS, _SUMMING_SECONDS = 5.0, 2.0
 #: So many of the latest pieces are remembered; and of older ones so many, shared among the latest identities.
 _LATEST, _OLDER, _LEAST_EACH = 1000, 1000, 3
-#: A refit's word is taken for a merge of two ids where it is this sure of the lesser one's pieces.
-_SURE = 0.9
+#: The log-odds by appearance at which a refit's word is taken that pieces belong to another identity.
+_LEAST_LIKENESS = 1.5
 
 
 class Roster:
@@ -62,7 +63,7 @@ class Roster:
             piece.identity = piece.identity or self._issue()
         self.changed.update(recent)
 
-    def _place(self, fit: SavedFit, recent: list[Piece], free: np.ndarray) -> None:
+    def _place(self, fit: SavedFit, recent: list[Piece], free: Bools) -> None:
         known = np.where(free, -1, [each.identity for each in recent])
         looks = self._looks(fit, recent, np.where(free, -1 - np.arange(len(recent)), known))
         rows = self._past_worth_comparing(looks.vectors, {each.identity for each in recent})
@@ -94,7 +95,7 @@ class Roster:
             {int(old): each.identity for old, each in zip(earlier, recent, strict=False) if old and old not in taken}
         )
 
-    def _looks(self, fit: SavedFit, pieces: list[Piece], identities: np.ndarray) -> Looks:
+    def _looks(self, fit: SavedFit, pieces: list[Piece], identities: Ints) -> Looks:
         """A sighting is taken to be the pieces of one track that have one identity."""
         if new := [each for each in pieces if each.vector is None]:
             network, colours = map(np.array, zip(*(each.seen.means for each in new), strict=True))
@@ -133,7 +134,7 @@ class Roster:
         self._past = [old[row] for row in best_by(rows, np.nan_to_num([each.seen.end for each in old]))]
         self._past = [each.without_boxes(track=-1 - place) for place, each in enumerate(self._past)]
 
-    def _past_worth_comparing(self, vectors: Floats, present: set[int]) -> np.ndarray:
+    def _past_worth_comparing(self, vectors: Floats, present: set[int]) -> Ints:
         identities = np.array([each.identity for each in self._past], np.int64)
         if not len(identities):
             return identities
@@ -173,40 +174,33 @@ class Roster:
     def take(self, asked: list[Piece], refit: Refit) -> None:
         """Follow a refit of the `asked` pieces, though newer ones have come since."""
         self.fit, self._summed = refit.fit, -np.inf
-        earlier, settled = (
-            np.array([self.current(each.identity) for each in asked]),
-            np.array([each.settled for each in asked]),
-        )
-        first_new = max(earlier.max(), *self.merged, 0) + 1
-        numbering = lasting_ids(
-            refit.groups, earlier, settled, earlier * 0.0, np.zeros(refit.groups.max() + 1, bool), first_new
-        )
-        weights = np.array([each.seen.quality.sum() for each in asked])
-        doubted = set()
-        for old, new in numbering.merged.items():
-            own = earlier == old
-            if (weights * refit.confidence)[own & (numbering.ids == new)].sum() < _SURE * weights[own].sum():
-                doubted.add(old)
-        fresh = defaultdict(self._issue)  # type: ignore[var-annotated]
-        tracks = {}
-        for piece, old, new, confidence, hubness in zip(
-            asked,
-            earlier.tolist(),
-            numbering.ids.tolist(),
-            refit.confidence.tolist(),
-            refit.hubness.tolist(),
-            strict=True,
-        ):
-            piece.hubness = hubness
-            if not (piece.settled or old in doubted):
-                piece.identity, piece.confidence = fresh[new] if new >= first_new else new, confidence
-                self.changed.add(piece)
-            tracks[piece.source.track, old] = piece.identity
-        # What a track has added since goes the way of its last piece.
-        known = set(asked)
         for piece in self.pieces:
             piece.vector = None
-            if piece not in known:
-                piece.identity = tracks.get((piece.source.track, piece.identity), piece.identity)
-                self.changed.add(piece)
-        self.merge({old: new for old, new in numbering.merged.items() if old not in doubted})
+        for piece, hubness in zip(asked, refit.hubness.tolist(), strict=True):
+            piece.hubness = hubness
+        earlier = np.array([self.current(each.identity) for each in asked])
+        settled, first_new = np.array([each.settled for each in asked]), int(earlier.max()) + 1
+        numbering = lasting_ids(refit.groups, earlier, settled, earlier * 0.0, np.zeros(len(asked), bool), first_new)
+        ids = np.where(self._borne_out(refit.fit, asked, earlier, numbering.ids), numbering.ids, earlier)
+
+        fresh, moves = defaultdict[int, int](self._issue), {}
+        for piece, old, new, confidence in zip(asked, earlier.tolist(), ids.tolist(), refit.confidence, strict=True):
+            if not piece.settled:
+                piece.identity, piece.confidence = fresh[new] if new >= first_new else new, float(confidence)
+                moves[piece.source.track, old] = piece.identity
+        # What a track has added since goes the way of its last piece.
+        for piece in set(self.pieces).difference(asked):
+            piece.identity = moves.get((piece.source.track, piece.identity), piece.identity)
+        self.changed.update(self.pieces)
+        self.merge({old: new for old, new in numbering.merged.items() if new in ids[earlier == old]})
+
+    def _borne_out(self, fit: SavedFit, pieces: list[Piece], earlier: Ints, later: Ints) -> Bools:
+        """Whether each piece may change its id. Those who join another identity must plainly look like it."""
+        keys, labels = np.unique(earlier + 1j * later, return_inverse=True)
+        homes = np.searchsorted(keys, keys.imag * (1 + 1j)).clip(max=len(keys) - 1)
+        joining = np.flatnonzero((keys.real != keys.imag) & (keys[homes] == keys.imag * (1 + 1j)))
+        allowed, cameras = np.ones(len(keys), bool), np.array([each.source.camera for each in pieces])
+        if len(joining):
+            odds = fit.likeness(self._looks(fit, pieces, labels), cameras, Groups(labels), joining, homes[joining])
+            allowed[joining] = odds >= _LEAST_LIKENESS
+        return np.asarray(allowed[labels])

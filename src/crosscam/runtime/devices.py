@@ -1,6 +1,8 @@
 """The device, and the fastest number format that it computes natively."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -37,6 +39,17 @@ def _why_unusable(name: str) -> str | None:
     except (RuntimeError, AssertionError, ImportError) as error:
         return str(error).strip().partition("\n")[0][:200] or type(error).__name__
     return None
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For a few crops, threads gain little; and where another process has a core, they wait for each other."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def to_device(values: NDArray[Any] | torch.Tensor, device: torch.device) -> torch.Tensor:

@@ -13,6 +13,7 @@ from crosscam.core.arrays import Floats
 from crosscam.runtime.graphs import Graph, compile_graph, ops
 
 _HEADROOM = 1.2  # Other pictures reach further than the sample's.
+_LEAVES = 1500
 
 
 def measure_ranges(graph: Graph, sample: NDArray[Any], threads: int | None = None) -> dict[str, Floats]:
@@ -45,6 +46,18 @@ def quantised(graph: Graph, ranges: Mapping[str, Floats]) -> Graph | None:
         for user in users:
             user.replace_source_output(rounded.output(0))
     return graph
+
+
+def dead_leaves(height: int, width: int) -> Floats:
+    """A picture from 0 to 1, with the edges and contrasts of a natural one. Unlike a site's night, it holds its day."""
+    rng, picture = np.random.default_rng(0), np.zeros((height, width, 3), np.float32)
+    rows, columns = np.ogrid[:height, :width]
+    for radius in 200 / np.sqrt(np.arange(1, _LEAVES + 1)):
+        row, column = rng.integers((height, width))
+        picture[(rows - row) ** 2 + (columns - column) ** 2 < radius**2] = (rng.random() + rng.normal(0, 0.12, 3)).clip(
+            0, 1
+        )
+    return picture
 
 
 def _maps(graph: Graph) -> dict[str, Any]:

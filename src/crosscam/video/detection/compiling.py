@@ -2,18 +2,15 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import nn
 
-from crosscam.core.arrays import Floats
 from crosscam.runtime.devices import has_fast_integers
 from crosscam.runtime.graphs import Graph, convert
-from crosscam.runtime.quantisation import measure_ranges, quantised
+from crosscam.runtime.quantisation import dead_leaves, measure_ranges, quantised
 from crosscam.video.detection.networks import NetworkDetector
 
-_SAMPLE_SHAPE = (1, 3, 384, 512)
-_LEAVES = 1500
+_SAMPLE_SIZE = (384, 512)
 
 
 class _Finished(nn.Module):
@@ -40,20 +37,9 @@ def is_compilable(detector: NetworkDetector) -> bool:
 
 
 def compile_detector(detector: NetworkDetector) -> Graph:
-    sample = _dead_leaves()
+    sample = dead_leaves(*_SAMPLE_SIZE).transpose(2, 0, 1)[None].copy()
     graph = convert(_Finished(detector).eval(), (torch.from_numpy(sample),), varying=(2, 3))
     if has_fast_integers(detector.device):
         graph = quantised(graph, measure_ranges(graph, sample)) or graph
     graph.set_rt_info(repr(detector.names), ["framework", "names"])
     return graph
-
-
-def _dead_leaves() -> Floats:
-    """A picture with the edges and contrasts of a natural one. Ranges from a site's night would not hold its day."""
-    rng, picture = np.random.default_rng(0), np.zeros(_SAMPLE_SHAPE, np.float32)
-    rows, columns = np.ogrid[: _SAMPLE_SHAPE[2], : _SAMPLE_SHAPE[3]]
-    for radius in 200 / np.sqrt(np.arange(1, _LEAVES + 1)):
-        row, column = rng.integers(_SAMPLE_SHAPE[2:])
-        leaf = (rows - row) ** 2 + (columns - column) ** 2 < radius**2
-        picture[0][:, leaf] = (rng.random() + rng.normal(0, 0.12, (3, 1))).clip(0, 1)
-    return picture
