@@ -18,7 +18,7 @@ def test_a_method_from_outside_the_package_learns_and_its_model_needs_no_code(ta
 
 def test_a_trackers_loop_gains_ids_that_hold_across_cameras(model, tmp_path):
     supervision = pytest.importorskip("supervision", exc_type=ImportError)
-    follow = runpy.run_path(Path(__file__).parent.parent / "examples" / "global_ids.py")["follow"]
+    follow = runpy.run_path(str(Path(__file__).parent.parent / "examples" / "global_ids.py"))["follow"]
 
     def detect(frame):
         places = [np.argwhere(frame[..., colour] > 200)[:, ::-1] for colour in (0, 2)]

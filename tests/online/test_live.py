@@ -77,7 +77,7 @@ def test_a_later_session_knows_people_again_though_its_clock_begins_anew(model, 
     with crosscam.Live(tmp_path, model) as live:
         before = walk(live, walkers, 0, 17)
     with crosscam.Live(tmp_path) as live:
-        after = walk(live, [*pair(0), Walker(1, 5, 4)], 0, 10)
+        after = walk(live, [*pair(0), Walker(1, 1, 3)], 0, 5)
     before, after = ({colour: int(live.resolve(each)) for colour, each in ids.items()} for ids in (before, after))
     assert len(set(after.values())) == 3
     assert (after[0], after[2]) == (before[0], before[2])

@@ -33,7 +33,7 @@ def test_the_embedder_gives_the_indexs_vectors(model, table, tmp_path):
 @pytest.fixture(scope="module")
 def exports(model, tmp_path_factory):
     folder = tmp_path_factory.mktemp("exports")
-    return [crosscam.export(model, folder, consumer=each).files[0].path for each in ("onnx", "boxmot", "ultralytics")]
+    return [crosscam.export(model, folder, consumer=each).files[0].graph for each in ("onnx", "boxmot", "ultralytics")]
 
 
 def test_an_onnx_file_is_given_its_pixels_as_it_expects_them(exports, model, table):
@@ -46,7 +46,8 @@ def test_a_site_runs_on_an_onnx_file_of_one_picture_at_a_time_with_its_weights_b
     network = torch.nn.Sequential(torch.nn.Conv2d(3, 64, 4, 4), torch.nn.AdaptiveAvgPool2d((4, 1)), torch.nn.Flatten())
     torch.onnx.export(network.eval(), (torch.zeros(1, 3, 32, 16),), file := tmp_path / "own.onnx", external_data=True)
     assert crosscam.evaluate(file, table).mAP > crosscam.evaluate(file, table, statistics="stored").mAP + 5
-    assert crosscam.run(table, site := tmp_path / "site", model=file).training is None
+    site = tmp_path / "site"
+    assert crosscam.run(table, site, model=file).training is None
     assert crosscam.run(table, site, model=file).indexing.added == 0
     for path in tmp_path.glob("own.*"):
         path.unlink()

@@ -24,9 +24,8 @@ def speaks() -> bool:
 
 def helper_process(main: Callable[[], None], *arguments: str, **pipes: Any) -> subprocess.Popen[bytes]:
     """Call `main` in a new Python, on one core. `multiprocessing` would run the user's own script again there."""
-    code = f"from {main.__module__} import {main.__name__}; {main.__name__}()"
+    # It yields to its parent, which has frames to keep up with.
+    code = f"import os; getattr(os, 'nice', int)(10); from {main.__module__} import {main.__name__}; {main.__name__}()"
     environment = os.environ | {"OMP_NUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-    # In a session of its own, it does not get the terminal's Ctrl-C, and so can finish what its parent hands it.
-    return subprocess.Popen(
-        [sys.executable, "-P", "-c", code, *arguments], env=environment, start_new_session=True, **pipes
-    )
+    # In a group of its own, it does not get the terminal's Ctrl-C, and so can finish what its parent hands it.
+    return subprocess.Popen([sys.executable, "-P", "-c", code, *arguments], env=environment, process_group=0, **pipes)

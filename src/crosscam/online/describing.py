@@ -30,7 +30,6 @@ class Describer:
         self.has_new_domain |= (key := (camera, look.digest)) not in self._domains
         return self._domains.setdefault(key, len(self._domains))
 
-    @one_thread()
     def describe(self, pictures: list[Pixels], camera: str) -> tuple[int, Floats, Pixels]:
         """The domain, vectors and colour histograms of one frame's crops. Many crops make up for the mirror."""
         look = self.encoders.look_of(pictures, camera)

@@ -18,6 +18,7 @@ from crosscam.online.pieces import Piece, Source
 from crosscam.online.refitting import Question, Refit, Refitter
 from crosscam.online.roster import Roster
 from crosscam.online.tracks import Box, Crop, Track
+from crosscam.runtime.devices import one_thread
 from crosscam.site.settings import LinkSettings
 from crosscam.video.frames import Frame
 from crosscam.video.selection import LONG_GAP_SECONDS, judge_frame
@@ -84,6 +85,7 @@ class Linker:
         self.roster.add(pieces)
         self.refit_now()
 
+    @one_thread()
     def update(self, name: str, frame: Frame, dated: bool, corners: Floats, labels: Ints) -> tuple[Ints, Bools]:
         """Each box's identity, or -1; and whether a crop was taken of it."""
         assert frame.seconds is not None

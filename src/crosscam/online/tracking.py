@@ -17,6 +17,8 @@ from crosscam.video.detection.following import Follower
 from crosscam.video.frames import Frame
 
 _SILENT_SECONDS, _SECONDS_BETWEEN_WARNINGS = 2, 10
+#: With frames this late, it looks no more than it must.
+_HURRIED_SECONDS = 0.6
 
 
 class TrackedStream:
@@ -37,6 +39,7 @@ class TrackedStream:
             if last and (frame.size != last.size or frame.number - last.number > _SILENT_SECONDS * RATE):
                 self._follower, self._waiting = self._follower_from(self._follower.next_id), []
             self._waiting.append(replace(frame, scaled=cache(frame.scaled)))
+            self._follower.hurried = time.time() - (frame.seconds or 0) > _HURRIED_SECONDS
             sightings = self._follower.push(self._waiting[-1])
             while self._waiting and self._waiting[0].number <= self._follower.settled:
                 settled = self._waiting.pop(0)

@@ -22,6 +22,7 @@ from crosscam.core.labels import check_distinct, check_labels, normal
 from crosscam.core.layout import Layout
 from crosscam.core.progress import log
 from crosscam.core.tables import numbers
+from crosscam.datasets import ingested
 from crosscam.embedding.cameras import check_takes_pictures
 from crosscam.gallery.store import Index
 from crosscam.online import ids
@@ -75,6 +76,8 @@ class Live:
             except Timeout:
                 raise InputError(f"Another Live or watch is adding to {site}. Give all cameras to one.") from None
             prepare_site(self._site, None if model is None else Path(model), chosen)
+            if not (self._site.data / ingested.MANIFEST).exists():
+                ingested.mark(self._site.data, True, layout or Index(self._site.index).manifest.layout)
             save_journal(self._site, chosen, layout)
             ids.release(self._site, 0, crashed=True)
             check_takes_pictures((encoders := encoders_of(held := Index(self._site.index), chosen)).encoder)

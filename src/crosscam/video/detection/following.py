@@ -49,7 +49,8 @@ class Follower:
         self._waiting: list[Frame] = []
         self._last: Frame | None = None
         self._due, self._looked = 0, -np.inf
-        self.looks = 0
+        #: Whether to do without looking back, for lack of time.
+        self.hurried = False
 
     @property
     def settled(self) -> int:
@@ -96,7 +97,7 @@ class Follower:
         )
 
     def _look(self, frame: Frame) -> Detections:
-        self._zoom, self.looks = self._zoom or Zoom(frame.size), self.looks + 1
+        self._zoom = self._zoom or Zoom(frame.size)
         found = self._detector(frame, self._zoom.side)
         found = found.take(np.flatnonzero(np.isin(found.classes, self._people) & (sizes(found.corners) > 0).all(1)))
         self._zoom.saw(sizes(found.corners)[found.scores >= self._detector.thresholds.starting])
@@ -105,7 +106,7 @@ class Follower:
     def _follow(self, frames: list[Frame], found: Detections) -> Iterator[Sighting]:
         """Up to the last of the `frames`, in which that was `found`."""
         frame, change = frames[-1], self._motion.change(frames[-1])
-        if len(frames) > 1 and not self._is_clear(found, change, frame):
+        if len(frames) > 1 and not self.hurried and not self._is_clear(found, change, frame):
             half = len(frames) // 2
             yield from self._follow(frames[:half], self._look(frames[half - 1]))
             yield from self._follow(frames[half:], found)
