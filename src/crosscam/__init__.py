@@ -24,11 +24,13 @@ if TYPE_CHECKING:
     from crosscam.workflows.inspection import inspect as inspect
     from crosscam.workflows.linking import link as link
     from crosscam.workflows.live import Live as Live
+    from crosscam.workflows.rendering import render as render
     from crosscam.workflows.reporting import report as report
     from crosscam.workflows.running import run as run
     from crosscam.workflows.scoring import score as score
     from crosscam.workflows.searching import Searcher as Searcher
     from crosscam.workflows.searching import search as search
+    from crosscam.workflows.serving import serve as serve
     from crosscam.workflows.training import train as train
     from crosscam.workflows.watching import watch as watch
 
@@ -51,10 +53,12 @@ _HOMES = {
     "ingest": "workflows.ingestion",
     "inspect": "workflows.inspection",
     "link": "workflows.linking",
+    "render": "workflows.rendering",
     "report": "workflows.reporting",
     "run": "workflows.running",
     "score": "workflows.scoring",
     "search": "workflows.searching",
+    "serve": "workflows.serving",
     "train": "workflows.training",
     "watch": "workflows.watching",
 }

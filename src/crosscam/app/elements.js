@@ -1,23 +1,27 @@
 "use strict";
-const data = JSON.parse(document.getElementById("data").textContent);
-const tracks = data.tracks;
 const byId = (id) => document.getElementById(id);
 const count = (value) => value.toLocaleString("en");
 const percent = (share) => `${Math.round(100 * share)}%`;
+const several = (number, noun, plural = `${noun}s`) => `${count(number)} ${number === 1 ? noun : plural}`;
 
 // Children are appended as nodes or text, never parsed, so that users' labels stay text.
 function element(tag, attributes = {}, ...children) {
   const drawn = ["svg", "rect", "line", "polyline", "text"].includes(tag);
   const node = drawn ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") node[name] = value;
+    else node.setAttribute(name, value);
+  }
+  node.append(...children.filter(Boolean));
   return node;
 }
 
+const button = (text, onclick, attributes = {}) => element("button", { type: "button", onclick, ...attributes }, text);
+const quiet = (...text) => element("span", { class: "quiet" }, ...text);
 const empty = (message) => element("p", { class: "empty" }, message);
-const colour = (camera) => `--colour: hsl(${(215 + camera * 137.5) % 360} 62% 50%)`;
-const cameraName = (camera) =>
-  element("div", { class: "camera", style: colour(camera), title: data.cameras[camera] }, data.cameras[camera]);
+const titled = (title, ...content) =>
+  element("div", { class: "card" }, element("div", { class: "heading" }, element("strong", {}, title)), ...content);
+const fill = (id, nodes, otherwise) => byId(id).replaceChildren(...(nodes.length ? nodes : [empty(otherwise)]));
 
 function duration(seconds) {
   const size = Math.abs(seconds);
@@ -33,17 +37,28 @@ function clock(seconds, dated) {
   if (seconds < 0) return `-${clock(-seconds, false)}`;
   return `${Math.floor(seconds / 3600)}:${new Date(1000 * (seconds % 3600)).toISOString().slice(14, 19)}`;
 }
+const moment = (seconds, dated) => (dated ? `${day(seconds)} ` : "") + clock(seconds, dated);
+const period = ({ first, last, dated }) =>
+  `${moment(first, dated)} to ${(day(first) === day(last) ? clock : moment)(last, dated)}`;
 
-function trackFigure(row, { allViews = false, confidence = true } = {}) {
-  const views = data.pictures[row] ?? [];
-  const shown = allViews ? views : views.slice(views.length >> 1, (views.length >> 1) + 1);
-  const pictures = shown.map((jpeg) => element("img", { src: `data:image/jpeg;base64,${jpeg}`, alt: tracks.label[row] }));
-  const sure = tracks.confidence[row];
-  return element("figure", { class: "track", title: `Track ${tracks.label[row]}` },
-    element("div", { class: "views" }, ...(pictures.length ? pictures : [element("div", { class: "blank" }, "no picture")])),
-    element("figcaption", {}, cameraName(tracks.camera[row]),
-      element("div", { class: "quiet" }, clock(tracks.start[row], tracks.dated[row])),
-      confidence ? element("div", { class: sure < 0.8 ? "unsure-link" : "quiet" }, `${percent(Math.min(sure, 0.99))} sure`) : ""));
+function showDialog(title, ...content) {
+  const dialog = byId("dialog");
+  const heading = element("div", { class: "heading" }, element("strong", {}, title), button("Close", () => dialog.close()));
+  dialog.replaceChildren(heading, ...content.filter(Boolean));
+  if (!dialog.open) dialog.showModal();
+}
+byId("dialog").onclose = () => { if (!byId("dialog").open) byId("dialog").replaceChildren(); };
+
+let toastTimer;
+function toast(message, { bad = false, undo = null } = {}) {
+  const node = byId("toast");
+  const hide = () => node.togglePopover(false);
+  node.className = bad ? "bad" : "";
+  node.replaceChildren(message, undo ? button("Undo", () => { hide(); undo(); }) : "");
+  hide();
+  node.togglePopover(true);
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(hide, bad ? 12000 : 8000);
 }
 
 function showTab() {
@@ -53,4 +68,3 @@ function showTab() {
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${current.dataset.tab}`;
 }
 addEventListener("hashchange", showTab);
-showTab();

@@ -1,5 +1,6 @@
 """What the report shows of a table of links. Tracks are named by their rows."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from crosscam.core.arrays import Floats, Ints, members
 
 _HISTOGRAM_BINS = 24
+_AT_ONCE_SECONDS = 2
 
 
 def random_pairs(identities: Ints, count: int, answered: set[frozenset[int]]) -> list[tuple[int, int]]:
@@ -35,14 +37,24 @@ def doubtful_pairs(
     return [pair for pair in pairs if frozenset(pair) not in answered][:count]
 
 
-def flows(identities: Ints, cameras: Ints, start: Floats, end: Floats) -> list[dict[str, Any]]:
-    """Each move from one camera to the next, with the seconds from leaving to arriving, busiest first.
+def flows(
+    identities: Ints, cameras: Ints, start: Floats, end: Floats, overlaps: Sequence[tuple[int, int]]
+) -> list[dict[str, Any]]:
+    """Each route from one camera to another, with the seconds from leaving to arriving, busiest first.
 
-    Rows are in order of time inside each identity. A track without a time has no place in that order.
+    The arrays are by visit. To be seen by two cameras that overlap, or by two at once, is no move.
     """
-    rows = np.flatnonzero(np.isfinite(start))
+    timed = np.flatnonzero(np.isfinite(start))
+    timed = timed[np.lexsort((start[timed], identities[timed]))]
+    # A visit that lies inside an earlier one leads nowhere. Complex numbers are ordered by their real part first.
+    ends = identities[timed] + 1j * end[timed]
+    rows = timed[ends == np.maximum.accumulate(ends)] if len(timed) else timed
     before, after = rows[:-1], rows[1:]
-    moved = (identities[before] == identities[after]) & (cameras[before] != cameras[after])
+    shared = np.eye(cameras.max(initial=0) + 1 + max(map(max, overlaps), default=0), dtype=bool)
+    for pair in overlaps:
+        shared[pair] = shared[pair[::-1]] = True
+    moved = (identities[before] == identities[after]) & ~shared[cameras[before], cameras[after]]
+    moved &= start[after] > end[before] - _AT_ONCE_SECONDS
     before, after = before[moved], after[moved]
     routes, route_of = np.unique(np.column_stack([cameras[before], cameras[after]]), axis=0, return_inverse=True)
     found = []
@@ -56,10 +68,11 @@ def flows(identities: Ints, cameras: Ints, start: Floats, end: Floats) -> list[d
                 "from": origin,
                 "to": destination,
                 "count": len(gaps),
+                "people": len(np.unique(identities[before[moves]])),
                 "low": low,
                 "median": median,
                 "high": high,
             }
             | {"histogram": histogram, "span": span}
         )
-    return sorted(found, key=lambda flow: -flow["count"])
+    return sorted(found, key=lambda flow: (-flow["people"], -flow["count"]))

@@ -3,7 +3,7 @@
 import re
 import signal
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -249,7 +249,7 @@ def link(
     index: Path,
     /,
     *,
-    out: Path,
+    out: Path | None = None,
     precision: float | None = None,
     time: Time = None,
     window_hours: float | None = None,
@@ -260,7 +260,7 @@ def link(
 
     Args:
         index: An INDEX, or the SITE that holds it.
-        out: The table to write: .csv, .xlsx or .parquet.
+        out: A table to write as well: .csv, .xlsx or .parquet.
         precision: The share of linked pairs of tracks that should be right. By default, the site's last, or 0.95.
         window_hours: Dated tracks further apart than this are not compared. By default, the site's last, or 24.
         answers: Verdicts saved from the report, to obey from now on.
@@ -294,7 +294,7 @@ def search(
 
     Args:
         index: An INDEX, or the SITE that holds it.
-        images: Pictures of one person, each cropped to them.
+        images: Pictures of one person, each cropped to them; or one whole frame, to search for everyone in it.
         taken_by: The INDEX's camera that took the pictures, if one did.
         top: How many tracks to list. By default, 10.
     """
@@ -312,6 +312,36 @@ def report(index: Path, /, *, out: Path, since: str | None = None) -> None:
         since: Leave out tracks that ended before this date, such as 2026-01-31T08:00.
     """
     printing.report(crosscam.report(index, out, since=since))
+
+
+@app.command(sort_key=10.3)
+def serve(site: Path, /, *, port: int = 0, device: Device = None) -> None:
+    """Open the report with the site behind it: watch the footage, correct, name and search. Ctrl-C ends it.
+
+    Args:
+        site: The folder that run wrote, or an INDEX.
+        port: On 127.0.0.1. By default, any that is free.
+    """
+    with crosscam.serve(site, port=port, device=device) as server, suppress(KeyboardInterrupt):
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        print(f"Open {server.url}", flush=True)
+        server.wait()
+
+
+@app.command(sort_key=10.6)
+def render(
+    site: Path, /, *, out: Path, identity: int | None = None, since: str | None = None, until: str | None = None
+) -> None:
+    """Write a video of the cameras side by side, with a number and a colour for each person.
+
+    Args:
+        site: The folder that run wrote.
+        out: The .mp4 file to write.
+        identity: Follow this person from camera to camera instead.
+        since: A date, such as 2026-01-31T08:00; or seconds, for clips without dates.
+        until: Likewise.
+    """
+    printing.rendering(crosscam.render(site, out, identity=identity, since=since, until=until))
 
 
 @app.command(sort_key=11)

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from crosscam.workflows.forgetting import Forgetting
     from crosscam.workflows.inspection import Inspection
     from crosscam.workflows.linking import Linking
+    from crosscam.workflows.rendering import Rendering
     from crosscam.workflows.reporting import Report
     from crosscam.workflows.running import Run
     from crosscam.workflows.scoring import Scoring
@@ -127,6 +128,11 @@ def linking(result: Linking) -> None:
             f"Your {said.answered} answers on random links imply precision {said.precision:.3f} "
             f"(95% interval {said.low:.3f} to {said.high:.3f})."
         )
+    if said := result.split:
+        print(
+            f"Your {said.answered} answers on look-alikes imply a missed link for {said.precision:.0%} of tracks "
+            f"(95% interval {said.low:.0%} to {said.high:.0%})."
+        )
     if truth := result.truth:
         print(f"True precision {_share(truth.precision)}, recall {_share(truth.recall)}, IDF1 {truth.idf1:.3f}.")
 
@@ -194,6 +200,21 @@ def run(result: Run) -> None:
 
 
 def search(result: Search) -> None:
+    for each in (result, *result.others):
+        if each.box:
+            print("The person from ({}, {}) to ({}, {}):".format(*each.box))
+        _hits(each)
+    for note in result.notes:
+        print(note)
+
+
+def rendering(result: Rendering) -> None:
+    print(f"Wrote {result.path}: {result.seconds:.0f} s of {', '.join(result.cameras)}.")
+    for note in result.notes:
+        print(note)
+
+
+def _hits(result: Search) -> None:
     if not result.matched:
         print("Nobody matches." + (" The nearest tracks are probably other people:" if result.hits else ""))
     names = ("camera", "track", "identity", "confidence", "start", "end")

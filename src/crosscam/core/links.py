@@ -1,5 +1,6 @@
 """Who each track is believed to be, and what a user has said about it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -8,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crosscam.core.arrays import Floats, Ints
-from crosscam.core.tables import numbers
+from crosscam.core.tables import among, numbers
 from crosscam.core.times import has_true_date
 
 #: A track's camera and label.
@@ -17,7 +18,15 @@ TrackKey = tuple[str, str]
 #: A table of pairs of tracks names its two ends thus.
 ENDS = (("camera", "track"), ("other_camera", "other_track"))
 
-ANSWER_COLUMNS = pa.schema({name: pa.string() for end in ENDS for name in end} | {"same": pa.bool_()})
+ANSWER_COLUMNS = pa.schema(
+    {name: pa.string() for end in ENDS for name in end} | {"same": pa.bool_(), "drawn": pa.string()}
+)
+#: A row for each track that a correction `moved` from its `identity`, and for those that it was joined to or parted
+#: from. The last three are what a merge replaced.
+CORRECTION_COLUMNS = pa.schema(
+    {"number": pa.int64(), "kind": pa.string(), "camera": pa.string(), "track": pa.string(), "moved": pa.bool_()}
+    | {"identity": pa.int64(), "name": pa.string(), "other_name": pa.string(), "staff": pa.bool_()}
+)
 
 
 #: Someone who can be told from others; too little to say who; furniture and the like.
@@ -69,6 +78,9 @@ class Links:
     @classmethod
     def sorted(cls, table: pa.Table) -> "Links":
         return cls(table.take(np.lexsort((numbers(table["start"]), table["identity"].to_numpy()))))
+
+    def without(self, identities: Iterable[int]) -> "Links":
+        return Links(self.table.filter(~among(self.table["identity"], identities)))
 
     @property
     def of_people(self) -> pa.Table:

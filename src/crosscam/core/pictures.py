@@ -26,7 +26,7 @@ def read_picture(path: Picture) -> Image.Image:
     """The picture as a viewer would show it, in 8-bit RGB."""
     if isinstance(path, np.ndarray):
         return Image.fromarray(path)
-    file, name = (io.BytesIO(path), "in the INDEX") if isinstance(path, bytes) else (path, path)
+    file, name = (io.BytesIO(path), "that was given or stored") if isinstance(path, bytes) else (path, path)
     with _naming(name), Image.open(file) as picture:
         check_picture_size(name, *picture.size)
         ImageOps.exif_transpose(picture, in_place=True)

@@ -16,7 +16,7 @@ from crosscam.core.tables import among, conformed, with_columns
 from crosscam.core.times import seconds_until
 from crosscam.core.tracks import Tracks
 from crosscam.gallery.labels import anchors_of
-from crosscam.gallery.manifest import ANSWERS, FORGOTTEN, LABELS, LINKS, TABLE, THUMBNAILS
+from crosscam.gallery.manifest import ANSWERS, CORRECTIONS, FORGOTTEN, LABELS, LINKS, TABLE, THUMBNAILS
 from crosscam.gallery.store import IndexWriter
 from crosscam.gallery.thumbnails import whole_tracks_of
 
@@ -32,6 +32,16 @@ def anchors_of_identity(held: IndexWriter, identity: int) -> pa.Table:
             raise InputError(f"{held.folder} has no identity {identity}. Take the id from its latest links.")
         manifest.forgotten_identities.append(identity)
     manifest.names.pop(identity, None)
+    manifest.staff = [each for each in manifest.staff if each != identity]
+    corrections = held.table(CORRECTIONS)
+    if len(own := corrections["number"].filter(among(corrections["identity"], aliases))):
+        # One that only took a track out of them still says that this track is nobody, or someone else.
+        joining = among(corrections["number"], own.to_pylist()) & among(corrections["kind"], ["same"])
+        nameless = {
+            name: pc.if_else(among(corrections["number"], own.to_pylist()), None, corrections[name])
+            for name in ("name", "other_name")
+        }
+        held.put(CORRECTIONS, with_columns(corrections, **nameless).filter(~joining))
     return pa.concat_tables([pin(spans, held.crops(held.parts(clips=_clips_of(spans)))), waiting])
 
 

@@ -19,7 +19,7 @@ MANIFEST = "index.json"
 MODEL = "model"
 CROPS, THUMBNAILS = "crops", "thumbnails"
 CLIPS, LINKS, LABELS = "clips.json", "links.parquet", "labels.parquet"
-ANSWERS, FORGOTTEN = "answers.parquet", "forgotten.parquet"
+ANSWERS, CORRECTIONS, FORGOTTEN = "answers.parquet", "corrections.parquet", "forgotten.parquet"
 #: In place of a clip's id, for the tracks of a table.
 TABLE = ""
 
@@ -125,6 +125,8 @@ class Manifest(BaseModel):
     #: For each id that a merge has retired, the one that took its place.
     merged: dict[int, int] = {}
     names: dict[int, str] = {}
+    #: They are left out of counts.
+    staff: list[int] = []
     forgotten_identities: list[int] = []
 
     @property
@@ -140,8 +142,18 @@ class Manifest(BaseModel):
         """Retire these ids in favour of others, which get their names."""
         self.merged |= merged
         for old, new in merged.items():
+            self.staff = sorted({new if each == old else each for each in self.staff})
             if name := self.names.pop(old, None):
                 self.names[new] = " / ".join(dict.fromkeys([self.names.get(new, name), name]))
+
+    def unmerge(self, old: int, name: str | None, other_name: str | None, staff: bool) -> None:
+        """Take a merge back. The names are those that `old` and its heir had; `staff` is whether it was staff."""
+        heir = self.current_identity(old)
+        self.merged.pop(old, None)
+        if name:
+            self.names = {each: own for each, own in (self.names | {heir: other_name, old: name}).items() if own}
+        if staff:
+            self.staff = sorted({*self.staff, old} - {heir})
 
     def current_identity(self, identity: int) -> int:
         while identity in self.merged:

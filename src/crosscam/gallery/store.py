@@ -20,7 +20,7 @@ from crosscam.core.descriptors import COLOUR_BINS, AppearanceFeatures, Descripto
 from crosscam.core.errors import InputError
 from crosscam.core.files import inside, read_manifest, refusing_damage, write_json
 from crosscam.core.labels import with_normal_labels
-from crosscam.core.links import ANSWER_COLUMNS, Links
+from crosscam.core.links import ANSWER_COLUMNS, CORRECTION_COLUMNS, Links
 from crosscam.core.pictures import digest_of
 from crosscam.core.tables import conformed, with_columns
 from crosscam.core.transactions import Change, changing, owning, read_consistently
@@ -28,6 +28,7 @@ from crosscam.gallery.labels import LABEL_COLUMNS
 from crosscam.gallery.manifest import (
     ANSWERS,
     CLIPS,
+    CORRECTIONS,
     CROPS,
     FORGOTTEN,
     FORMAT,
@@ -46,6 +47,7 @@ ResultT = TypeVar("ResultT")
 VECTORS, COLOURS, JPEG = "embedding", "colour_histogram", "jpeg"
 
 _SCHEMAS = {LINKS: Links.COLUMNS, LABELS: LABEL_COLUMNS, ANSWERS: ANSWER_COLUMNS, FORGOTTEN: ANCHOR_COLUMNS}
+_SCHEMAS[CORRECTIONS] = CORRECTION_COLUMNS
 _THUMBNAIL_GROUP_ROWS, _SMALL_PART_ROWS = 256, 5000
 
 

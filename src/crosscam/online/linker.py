@@ -29,7 +29,8 @@ _IDLE_SECONDS = 1.0
 #: The cues are fitted again once the pieces since the last fit are this share of all, or else after so many seconds.
 _REFIT_SHARE, _REFIT_SECONDS, _LEAST_NEW_PIECES = 0.3, 60.0, 4
 #: Where frames come faster than they were filmed, a refit is waited for after so many seconds, and so many a piece.
-_GRACE_SECONDS, _GRACE_PER_PIECE = 1.5, 0.015
+#: That is only while there are fewer pieces than the last.
+_GRACE_SECONDS, _GRACE_PER_PIECE, _YOUNG_PIECES = 1.5, 0.015, 1000
 
 
 @dataclass
@@ -51,6 +52,8 @@ class _Asked:
     #: By the linker's clock, and by the machine's.
     at: float
     wall: float
+    #: Whether it knows much more than the fit that is in use.
+    urgent: bool
 
 
 class Linker:
@@ -160,8 +163,9 @@ class Linker:
         window = 3600 * self._settings.window_hours
         if pieces := self.roster.question(latest - min(window, self._keep_seconds)):
             roster, settings = self.roster, self._settings
+            urgent = len(pieces) < _YOUNG_PIECES and self._new_pieces >= _REFIT_SHARE * len(pieces)
             question = Question(pieces, roster.cameras, roster.layout, settings.precision, settings.time, window)
-            self._asked = _Asked(pieces, self._refitter.ask(question), self.now, time.monotonic())
+            self._asked = _Asked(pieces, self._refitter.ask(question), self.now, time.monotonic(), urgent)
         self._refitted, self._new_pieces, self.describer.has_new_domain = self.now, 0, False
 
     def _follow_refit(self, wait: bool = False) -> None:
@@ -169,7 +173,7 @@ class Linker:
         if (asked := self._asked) is None:
             return
         waited = self.now - asked.at
-        replaying = waited > 2 * (time.monotonic() - asked.wall)
+        replaying = asked.urgent and waited > 2 * (time.monotonic() - asked.wall)
         due = waited >= _GRACE_SECONDS + _GRACE_PER_PIECE * len(asked.pieces)
         if wait or (due and (replaying or asked.answer.done())):
             self._asked = None

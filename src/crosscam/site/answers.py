@@ -1,5 +1,6 @@
 """A user's verdicts on pairs of tracks, as the report saves them."""
 
+from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise, product
@@ -22,7 +23,9 @@ from crosscam.gallery.manifest import FORGOTTEN, LABELS, TABLE
 from crosscam.gallery.store import Index
 
 _REQUIRED = (*ENDS[0], *ENDS[1], "answer")
-_VERDICTS = {"same": True, "different": False, "unsure": None, "": None}
+_VERDICTS = {"same": True, "different": False, "unsure": None, "": None, "withdrawn": None}
+#: How a pair was drawn: among the links; or as any track, with the one most like it that it is not linked to.
+RANDOM, NEAREST = "random", "nearest"
 _Z = 1.96
 
 
@@ -36,7 +39,7 @@ class AnsweredPrecision:
     high: float
 
 
-def read_answers(path: Path, held: Index) -> tuple[pa.Table, AnsweredPrecision | None]:
+def read_answers(path: Path, held: Index) -> pa.Table:
     """They may name any label that the INDEX has ever had. Those about forgotten tracks are left out."""
     if not path.is_file():
         raise InputError(f"--answers {path} does not exist. Save it from the report, and check the path.")
@@ -45,7 +48,7 @@ def read_answers(path: Path, held: Index) -> tuple[pa.Table, AnsweredPrecision |
     emptied = labels.filter(pc.equal(pc.list_value_length(labels["boxes"]), 0))
     known = {*tabled.track_keys, *track_keys(labels)} - {*track_keys(emptied)}
     gone = {*track_keys(emptied), *track_keys(held.table(FORGOTTEN), ("camera", "data_track"))}
-    rows, drawn = [], []
+    rows = []
     for at, line in enumerate(text.lines):
         row = {name: normal(values[at] or "") for name, values in text.columns.items()}
         if row["answer"].lower() not in _VERDICTS:
@@ -57,11 +60,16 @@ def read_answers(path: Path, held: Index) -> tuple[pa.Table, AnsweredPrecision |
                     f"{path}, row {line}: the INDEX has no track {key[1]!r} in camera {key[0]!r}. "
                     "Use answers from this INDEX's report."
                 )
-        if (same := _VERDICTS[row["answer"].lower()]) is not None:
-            rows += [row | {"same": same}] if known.issuperset(keys) else []
-            if row.get("drawn", "random").lower() == "random":
-                drawn.append(same)
-    return pa.Table.from_pylist(rows, ANSWER_COLUMNS), _wilson(sum(drawn), len(drawn)) if drawn else None
+        same = _VERDICTS[row["answer"].lower()]
+        if known.issuperset(keys) and (same is not None or row["answer"].lower() == "withdrawn"):
+            rows.append(row | {"same": same, "drawn": row.get("drawn", "").lower() or None})
+    return pa.Table.from_pylist(rows, ANSWER_COLUMNS)
+
+
+def measured(answers: pa.Table, drawn: str) -> AnsweredPrecision | None:
+    """The share of the pairs that were `drawn` so, and that show one person."""
+    verdicts = answers.filter(pc.field("drawn") == drawn)["same"].to_pylist()
+    return _wilson(sum(verdicts), len(verdicts)) if verdicts else None
 
 
 def _wilson(right: int, total: int) -> AnsweredPrecision:
@@ -71,10 +79,11 @@ def _wilson(right: int, total: int) -> AnsweredPrecision:
 
 
 def combine(earlier: pa.Table, later: pa.Table) -> pa.Table:
-    """Oldest first. A later answer on the same pair replaces the earlier."""
+    """Oldest first. A later answer on the same pair replaces the earlier, and one that is null withdraws it."""
     both = pa.concat_tables([earlier, later])
     pairs = map(frozenset, zip(*(track_keys(both, end) for end in ENDS), strict=True))
-    return both.take(np.array(sorted({pair: row for row, pair in enumerate(pairs)}.values()), np.int64))
+    latest = both.take(np.array(sorted({pair: row for row, pair in enumerate(pairs)}.values()), np.int64))
+    return latest.filter(latest["same"].is_valid())
 
 
 @dataclass(frozen=True)
@@ -89,32 +98,37 @@ class Constraints:
 def constraints(answers: pa.Table, fresh: int, issued: pa.Table, crops: Crops, tracklets: Tracklets) -> Constraints:
     """What the `answers` mean for these tracklets. `issued` is the INDEX's record of labels.
 
-    A contradiction among the last `fresh` answers is refused. One that only new tracks have brought about must not stop
-    a run, so the oldest answer in it is set aside. Like one whose boxes are gone, it is kept, and may count again.
+    A contradiction must not stop a run. Among the last `fresh` answers, the one that brings it about is set aside, and
+    otherwise the oldest. Like one whose boxes are gone, it is kept, and may count again.
     """
     keys = [key for end in ENDS for key in track_keys(answers, end)]
     named, verdicts = tracklets_under(anchors_of(keys, issued), crops), answers["same"].to_pylist()
     ends = [(named[row].tolist(), named[row + len(answers)].tolist()) for row in range(len(answers))]
     obeyed, notes = [row for row, (one, other) in enumerate(ends) if one and other], []
-    for count in (len(answers) - fresh, len(answers)):
-        while True:
-            rows = [row for row in obeyed if row < count]
-            same = as_pairs(pair for row in rows if verdicts[row] for pair in pairwise(ends[row][0] + ends[row][1]))
-            different = as_pairs(pair for row in rows if not verdicts[row] for pair in product(*ends[row]))
-            groups, apart = components(len(tracklets), *same.T), np.concatenate([different, tracklets.seen_apart])
-            if not len(clashes := np.flatnonzero(groups[apart[:, 0]] == groups[apart[:, 1]])):
-                break
-            labels = {
-                tracklet: "/".join(key) for key, own in zip(keys, named, strict=True) for tracklet in own.tolist()
-            }
-            one, other = apart[clashes[0]]
-            reason = "are also answered as different" if clashes[0] < len(different) else "share a frame"
-            clash = f"The answers make {labels[one]} and {labels[other]} one person, but they {reason}."
-            if count == len(answers) and fresh:
-                raise InputError(f"{clash} Correct the answers.")
-            obeyed.remove(next(row for row in rows if groups[one] in groups[ends[row][0] + ends[row][1]]))
-            notes.append(f"{clash} The oldest of those answers is set aside.")
-    return Constraints(same, different, notes)
+    labels = {tracklet: "/".join(key) for key, own in zip(keys, named, strict=True) for tracklet in own.tolist()}
+
+    def pairs_of(rows: list[int]) -> tuple[Ints, Ints]:
+        same = as_pairs(pair for row in rows if verdicts[row] for pair in pairwise(ends[row][0] + ends[row][1]))
+        return same, as_pairs(pair for row in rows if not verdicts[row] for pair in product(*ends[row]))
+
+    def clash_in(rows: list[int]) -> str | None:
+        same, different = pairs_of(rows)
+        groups, apart = components(len(tracklets), *same.T), np.concatenate([different, tracklets.seen_apart])
+        for clash in np.flatnonzero(groups[apart[:, 0]] == groups[apart[:, 1]])[:1]:
+            reason = "are also answered as different" if clash < len(different) else "share a frame"
+            one, other = (labels[each] for each in apart[clash])
+            return f"The answers make {one} and {other} one person, but they {reason}."
+        return None
+
+    earlier = len(answers) - fresh
+    ranked = [row for row in reversed(obeyed) if row < earlier] + [row for row in obeyed if row >= earlier]
+    while clash_in(ranked):
+        place = bisect_left(range(len(ranked)), True, key=lambda count: bool(clash_in(ranked[: count + 1])))
+        clash, row = clash_in(ranked[: place + 1]), ranked.pop(place)
+        notes.append(
+            f"{clash} The answer on {'/'.join(keys[row])} and {'/'.join(keys[row + len(answers)])} is set aside."
+        )
+    return Constraints(*pairs_of(ranked), notes)
 
 
 def as_pairs(pairs: Iterable[tuple[int, int]]) -> Ints:

@@ -10,7 +10,7 @@ from crosscam.association.identities import Identities, associate
 from crosscam.association.request import Request
 from crosscam.core.arrays import Bools, Ints, best_by
 from crosscam.core.crops import Crops
-from crosscam.core.links import ENDS, PERSON, track_keys
+from crosscam.core.links import ENDS, PERSON, SCENERY, track_keys
 from crosscam.core.spans import span_of_each
 from crosscam.core.tables import among, with_columns
 from crosscam.core.tracklets import Tracklets
@@ -19,6 +19,7 @@ from crosscam.gallery.manifest import ANSWERS, LABELS, LINKS, MODEL, Manifest, W
 from crosscam.gallery.store import IndexWriter
 from crosscam.models.history import Histories, read_history
 from crosscam.site.answers import as_pairs, combine, constraints, tracklets_under
+from crosscam.site.corrections import all_answers, nobodies
 from crosscam.site.links import joined, to_rows
 from crosscam.site.numbering import lasting_ids
 from crosscam.site.scope import Scope, rows_named
@@ -27,7 +28,7 @@ from crosscam.site.settings import LinkSettings
 
 def update_links(held: IndexWriter, settings: LinkSettings, given: pa.Table | None = None) -> None:
     """Link what has changed, or everything if the `settings` or the vectors have. `given` are new answers."""
-    manifest, fresh = held.manifest, _take_answers(held, given)
+    manifest, fresh = held.manifest, take_answers(held, given)
     whole = manifest.linked_with != asdict(settings)
     if not (whole or manifest.unlinked):
         return
@@ -41,7 +42,7 @@ def update_links(held: IndexWriter, settings: LinkSettings, given: pa.Table | No
     crops, tracklets = scope.crops, Tracklets.of(scope.crops)
     earlier, claimed = _earlier_ids(held, crops)
     settled = ~scope.reopened[tracklets.tracks]
-    answered = constraints(held.table(ANSWERS), fresh, held.table(LABELS), crops, tracklets)
+    answered = constraints(all_answers(held, crops), fresh, held.table(LABELS), crops, tracklets)
     different = np.concatenate([answered.different, _named_apart(manifest, earlier, tracklets)])
     history = Histories.of(read_history(held.folder / MODEL), crops)
     request = Request(
@@ -53,6 +54,7 @@ def update_links(held: IndexWriter, settings: LinkSettings, given: pa.Table | No
         history=history if history.trained.any() else None,
     )
     found = associate(tracklets, held.appearance(crops, scope.parts, scope.kept), settings.precision, request)
+    found.kinds[np.bincount(found.groups, np.where(nobodies(held, crops), 1, -1) * tracklets.weights) >= 0] = SCENERY
 
     store_identities(held, found, crops, tracklets, earlier, settled, claimed)
     # What the latest hours did not show about two cameras still holds.
@@ -61,7 +63,7 @@ def update_links(held: IndexWriter, settings: LinkSettings, given: pa.Table | No
     manifest.set_aside = answered.notes
 
 
-def _take_answers(held: IndexWriter, given: pa.Table | None) -> int:
+def take_answers(held: IndexWriter, given: pa.Table | None) -> int:
     """Store them, and reopen the times that they speak of. Returns how many they are."""
     earlier = held.table(ANSWERS)
     if given is None or (answers := combine(earlier, given)).equals(earlier):

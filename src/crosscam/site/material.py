@@ -64,6 +64,7 @@ def gather(
     ingestion = ingester.ingest()
     if not (ingestion.crops or site.has_index):
         raise InputError("\n".join([*ingestion.failures, f"No crop could be cut from {source}."]))
+    site.remember("footage", str(source.resolve()))
     if not ingester.forgotten.equals(forgotten):
         with editing(site.index) as held:
             held.put(FORGOTTEN, ingester.forgotten)

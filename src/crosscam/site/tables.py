@@ -29,7 +29,7 @@ def update_tables(site: SiteFolder, held: Index) -> None:
     if written.get("index") == held.version and all(path.exists() for path in paths):
         return
     links, errors = held.links(), clock_errors(manifest.cameras, manifest.camera_pairs)
-    visits = visits_of(links.of_people)
+    visits = visits_of(links.without(manifest.staff).of_people)
     with changing(site.root) as change:
         write_csv(for_users(links), change.put(site.links.name))
         write_csv(with_dates(visits, start="clock", end="clock").drop_columns("clock"), change.put(site.visits.name))

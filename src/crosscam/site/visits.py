@@ -12,7 +12,15 @@ from crosscam.site.link_files import with_dates
 
 
 def visits_of(links: pa.Table) -> pa.Table:
-    """One row for each unbroken stay of an identity in a clip, with its `clock`. A row without boxes is one stay."""
+    """As `stays_of`, with the columns that users see."""
+    return stays_of(links).drop_columns(["row", "entered"])
+
+
+def stays_of(links: pa.Table) -> pa.Table:
+    """One row for each unbroken stay of an identity in a clip, with its `clock`. A row without boxes is one stay.
+
+    `row` is one of its rows in `links`, and `entered` is when it began, in the clip's seconds.
+    """
     lists = links["spells"].fill_null(pa.scalar([{}], pa.list_(SPELL))).combine_chunks()
     rows = pc.list_parent_indices(lists).to_numpy()
     first_frame, last_frame, entered, left, patience = map(numbers, lists.flatten().flatten())
@@ -38,25 +46,35 @@ def visits_of(links: pa.Table) -> pa.Table:
     # The seconds inside a clip are known even where its start is not.
     columns |= {"seconds": _nullable(np.where(np.isnan(entered), end - start, left - entered)), "clip": named["clip"]}
     columns |= {"first_frame": _nullable(first_frame).cast("int64"), "last_frame": _nullable(last_frame).cast("int64")}
-    return pa.table(columns | {"clock": named["clock"]}).take(np.lexsort((first_frame, start, identities[firsts])))
+    return pa.table(columns | {"clock": named["clock"], "row": rows[firsts], "entered": _nullable(entered)}).take(
+        np.lexsort((first_frame, start, identities[firsts]))
+    )
+
+
+def seconds_in_view(visits: pa.Table, clock_errors: dict[str, float]) -> Floats:
+    """For each identity in `visits`, in order; NaN where that is unknown. A second in two views is one second."""
+    identities, people = np.unique(visits["identity"], return_inverse=True)
+    (start, end), seconds = _on_one_clock(visits, clock_errors), numbers(visits["seconds"])
+    spells = components(len(visits), *overlapping(people, start, end))
+    began, ended = ranges_by(spells, start, end)
+    leaders = np.unique(spells, return_index=True)[1]
+    lengths = np.where(np.isnan(began), seconds[leaders], ended - began)
+    in_view = np.bincount(people[leaders], np.nan_to_num(lengths), len(identities)).astype(float)
+    in_view[np.bincount(people, np.isfinite(seconds), len(identities)) == 0] = np.nan
+    return in_view
+
+
+def _on_one_clock(visits: pa.Table, clock_errors: dict[str, float]) -> tuple[Floats, Floats]:
+    errors = np.array([clock_errors.get(camera, 0) for camera in visits["camera"].to_pylist()])
+    return numbers(visits["start"]) - errors, numbers(visits["end"]) - errors
 
 
 def people_of(visits: pa.Table, clock_errors: dict[str, float], names: dict[int, str]) -> pa.Table:
     """One row for each identity in `visits`. `clock_errors` are the seconds to take off each camera's times."""
     identities, people, counts = np.unique(visits["identity"], return_inverse=True, return_counts=True)
-    start, end, seconds = (np.asarray(visits[name].to_numpy(), float) for name in ("start", "end", "seconds"))
-    cameras = visits["camera"].to_pylist()
-    errors = np.array([clock_errors.get(camera, 0) for camera in cameras])
-    # A second in two overlapping views is one second.
-    spells = components(len(visits), *overlapping(people, start - errors, end - errors))
-    began, ended = ranges_by(spells, start - errors, end - errors)
-    leaders = np.unique(spells, return_index=True)[1]
-    lengths = np.where(np.isnan(began), seconds[leaders], ended - began)
-    in_view = np.bincount(people[leaders], np.nan_to_num(lengths), len(identities)).astype(float)
-    in_view[np.bincount(people, np.isfinite(seconds), len(identities)) == 0] = np.nan
-
-    first = visits.take(best_by(people, np.nan_to_num(errors - start, nan=-np.inf)))
-    last = visits.take(best_by(people, np.nan_to_num(end - errors, nan=-np.inf)))
+    (start, end), in_view = _on_one_clock(visits, clock_errors), seconds_in_view(visits, clock_errors)
+    first = visits.take(best_by(people, np.nan_to_num(-start, nan=-np.inf)))
+    last = visits.take(best_by(people, np.nan_to_num(end, nan=-np.inf)))
     numbered, distinct = encode(visits["camera"])
     seen_by = np.unique(people * len(distinct) + numbered) // max(len(distinct), 1)
     table = pa.table(

@@ -29,6 +29,8 @@ _USUAL_FRAME_RATE = 25.0
 _MISSING_SECONDS = 1.0
 #: In seconds. A broadcast stream's clock may be reset at any time, but a gap in a file is mostly a pause in recording.
 _LONGEST_STREAM_GAP, _LONGEST_GAP = 10, 600
+#: Some containers land after the keyframe that was sought.
+_SEEK_MARGIN_SECONDS = 5
 _TRANSPORT_PACKETS = (188, 192, 204)
 #: An earlier date is that of a clock that was never set.
 _EARLIEST_YEAR = 2005
@@ -92,13 +94,16 @@ class VideoReader:
 
 
 @contextmanager
-def open_video(clip: Clip, frame_rate: float | None) -> Iterator[VideoReader]:
-    """`frame_rate` is the user's, for frames and streams that have no timestamps."""
+def open_video(clip: Clip, frame_rate: float | None, near: float = 0) -> Iterator[VideoReader]:
+    """`frame_rate` is the user's, for frames and streams that have no timestamps.
+
+    Frames before the second `near` may be left out, for which the timestamps must be sound.
+    """
     if clip.frames.is_dir():
         yield _read_folder(clip, frame_rate)
     else:
         with _opened(clip.frames) as container:
-            yield _read_video(container, clip.frames, frame_rate)
+            yield _read_video(container, clip.frames, frame_rate, near)
 
 
 def read_creation(path: Path) -> tuple[datetime, float] | None:
@@ -121,7 +126,7 @@ def _opened(path: Path) -> Iterator[InputContainer]:
         raise InputError(f"Cannot decode {path} ({error.strerror}). Replace it, or move it away.") from None
 
 
-def _read_video(container: InputContainer, path: Path, frame_rate: float | None) -> VideoReader:
+def _read_video(container: InputContainer, path: Path, frame_rate: float | None, near: float) -> VideoReader:
     streams, flags = container.streams.video, container.format.flags
     raw, faults = bool(flags & Flags.no_timestamps.value), Counter[str]()
     decoded = _decode(container, streams[0], faults) if streams else iter(())
@@ -150,8 +155,15 @@ def _read_video(container: InputContainer, path: Path, frame_rate: float | None)
                 f"It is damaged: {max(timeline.lost, 1):,} of its frames are lost or spoiled. The rest were used."
             )
 
+    def sought(origin: float) -> Iterator[Frame]:
+        container.seek(round((origin + near - _SEEK_MARGIN_SECONDS) * av.time_base))
+        for frame, _ in _decode(container, stream, faults):
+            if frame.time is not None:
+                yield scaler.frame(frame, round((frame.time - origin) * rate) + 1, frame.time - origin)
+
+    seeking = near > 2 * _SEEK_MARGIN_SECONDS and not raw and picture.time is not None
     length = stream.frames or round(rate * (container.duration or 0) / av.time_base)
-    return VideoReader(*scaler.size, rate, length, frames(), notes)
+    return VideoReader(*scaler.size, rate, length, sought(picture.time or 0) if seeking else frames(), notes)
 
 
 def _decode(

@@ -3,18 +3,17 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from crosscam.app.report import update_report
+from crosscam.app.report import update_outputs
 from crosscam.core.errors import InputError
 from crosscam.core.files import StrPath
 from crosscam.core.times import parse_date
 from crosscam.gallery.forgetting import anchors_of_identity, forget_anchors
-from crosscam.gallery.store import Index, editing
+from crosscam.gallery.store import editing
 from crosscam.online.saving import save_journal
 from crosscam.runtime.devices import choose_device
 from crosscam.site.folder import owning_index
 from crosscam.site.forgetting import anchors_by_age, purge
 from crosscam.site.names import take_names
-from crosscam.site.tables import update_tables
 
 UNTOUCHED = (
     "the footage and its track files",
@@ -57,7 +56,5 @@ def forget(index: StrPath, *, identity: int | None = None, before: str | datetim
             tracks, vectors = forget_anchors(held, anchors)
         files = 0
         if site:
-            update_tables(site, left := Index(folder))
-            update_report(site, left)
-            files = purge(site, left)
+            files = purge(site, update_outputs(site))
     return Forgetting(tracks, vectors, files, undated)

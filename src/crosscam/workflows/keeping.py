@@ -6,16 +6,14 @@ import sys
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
-from crosscam.app.report import update_report
+from crosscam.app.report import update_outputs
 from crosscam.core.errors import CrosscamError
 from crosscam.core.launch import helper_process
 from crosscam.core.layout import Layout
-from crosscam.gallery.store import Index
 from crosscam.online import ids
 from crosscam.online.saving import News, forget_old, save_journal
 from crosscam.runtime.devices import choose_device
 from crosscam.site.folder import SiteFolder
-from crosscam.site.tables import update_tables
 
 
 @dataclass(frozen=True)
@@ -32,10 +30,6 @@ class Keeping:
         save_journal(self.site, choose_device(self.device), self.layout)
         if self.before is not None:
             forget_old(self.site, self.before)
-
-    def show(self) -> None:
-        update_tables(self.site, held := Index(self.site.index))
-        update_report(self.site, held)
 
     def in_background(self) -> Future[tuple[News, range]]:
         """What the site then holds, and the ids that are held back for `Live`."""
@@ -62,8 +56,7 @@ def serve() -> None:
         with keeping.site.owned():
             keeping.save()
             reserved = ids.reserve(keeping.site, keeping.next_id)
-            keeping.show()
-            outcome = News.of(Index(keeping.site.index)), reserved
+            outcome = News.of(update_outputs(keeping.site)), reserved
     except (CrosscamError, OSError) as error:
         outcome = error
     pickle.dump(outcome, sys.stdout.buffer)

@@ -6,23 +6,22 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from crosscam.app.report import update_report
+from crosscam.app.report import update_outputs
 from crosscam.association.estimates import Estimates
 from crosscam.core.crops import encode
 from crosscam.core.files import StrPath, replacing
 from crosscam.core.findings import CameraPair
 from crosscam.core.links import SCENERY, SCRAP
 from crosscam.core.spans import span_of_each
-from crosscam.gallery.manifest import TABLE
+from crosscam.gallery.manifest import ANSWERS, TABLE
 from crosscam.gallery.store import Index, editing
 from crosscam.metrics.links import LinkScores, count_pairs, score_identities
-from crosscam.site.answers import AnsweredPrecision, read_answers
+from crosscam.site.answers import NEAREST, RANDOM, AnsweredPrecision, measured, read_answers
 from crosscam.site.folder import owning_index
 from crosscam.site.link_files import for_users, writer_for
 from crosscam.site.linking import update_links
 from crosscam.site.names import take_names
 from crosscam.site.settings import LinkSettings
-from crosscam.site.tables import update_tables
 
 
 @dataclass(frozen=True)
@@ -48,8 +47,9 @@ class Linking:
     used_time: bool
     #: The pairs of cameras that overlap, or that never see one person at once.
     camera_pairs: list[CameraPair]
-    #: From the `answers` file.
+    #: From all answers so far: the share of random links that are right, and of random tracks whose person was split.
     answers: AnsweredPrecision | None
+    split: AnsweredPrecision | None
     #: From the `person` column, where there is one. Computed after linking.
     truth: LinkScores | None
     #: A sentence for each earlier answer that could not be obeyed.
@@ -79,24 +79,22 @@ def link(
         with editing(folder) as held:
             if site:
                 take_names(site, held.manifest)
-            given, implied = (None, None) if answers is None else read_answers(Path(answers), held)
-            update_links(held, settings, given)
-            result = _summary(held, settings.time, implied)
+            update_links(held, settings, None if answers is None else read_answers(Path(answers), held))
+            result = _summary(held, settings.time)
             if out is not None and write is not None:
                 with replacing(Path(out)) as scratch:
                     write(result.table, scratch)
             if site:
                 site.remember("link", asdict(settings))
         if site:
-            update_tables(site, linked := Index(folder))
-            update_report(site, linked)
+            update_outputs(site)
     return result
 
 
-def _summary(held: Index, use_time: bool, answers: AnsweredPrecision | None) -> Linking:
+def _summary(held: Index, use_time: bool) -> Linking:
     links = held.links()
     estimates, ids, cameras = (
-        Estimates.of_links(links),
+        Estimates.of_links(links.without(held.manifest.staff)),
         links.table["identity"].to_numpy(),
         encode(links.table["camera"])[0],
     )
@@ -121,7 +119,8 @@ def _summary(held: Index, use_time: bool, answers: AnsweredPrecision | None) -> 
         missed_pairs=round(estimates.missed_pairs),
         used_time=use_time and links.table["start"].null_count < len(ids),
         camera_pairs=held.manifest.camera_pairs,
-        answers=answers,
+        answers=measured(held.table(ANSWERS), RANDOM),
+        split=measured(held.table(ANSWERS), NEAREST),
         truth=score_identities(ids[span_of_each(links.table, crops)[crops.first_rows]], crops)
         if crops.has("person")
         else None,

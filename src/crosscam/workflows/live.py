@@ -14,6 +14,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 from numpy.typing import ArrayLike
 
+from crosscam.app.report import update_outputs
 from crosscam.core.arrays import Floats, Ints, Pixels
 from crosscam.core.errors import BusyError, CrosscamError, InputError
 from crosscam.core.files import StrPath
@@ -82,7 +83,7 @@ class Live:
             ids.release(self._site, 0, crashed=True)
             check_takes_pictures((encoders := encoders_of(held := Index(self._site.index), chosen)).encoder)
             self._ids, self._model = ids.Ids(ids.reserve(self._site, 0)), held.manifest.model
-            self._keeping.show()
+            update_outputs(self._site)
             settings, layout = LinkSettings.of(self._site), layout or held.manifest.layout
             self._linker = Linker(Describer(encoders), settings, layout, self._ids.issue, self._retention)
             opened.callback(self._linker.stop)
@@ -230,8 +231,8 @@ class Live:
     def _save_at_last(self) -> None:
         try:
             with self._site.owned():
-                (keeping := self._keeping_now()).save()
+                self._keeping_now().save()
                 ids.release(self._site, self._ids.next, crashed=False)
-                keeping.show()
+                update_outputs(self._site)
         except BusyError as error:
             log.warning("%s What was seen is kept, and the next run, Live or watch adds it.", error)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,12 @@ from crosscam.core.arrays import Pixels
 from crosscam.core.errors import InputError
 from crosscam.core.files import StrPath
 from crosscam.core.given import checked_pixels
+from crosscam.core.pictures import read_picture
 from crosscam.core.times import format_times
 from crosscam.runtime.devices import choose_device
-from crosscam.site.folder import index_in
+from crosscam.site.folder import SiteFolder, index_in
 from crosscam.site.search import Snapshot
+from crosscam.site.whole_frames import Box, PeopleFinder, seems_whole
 
 #: Files, or RGB arrays of (height, width, 3).
 Images = StrPath | Pixels | Sequence[StrPath | Pixels]
@@ -41,6 +43,10 @@ class Search:
     #: Whether any hit is more likely than not to be the person. If not, the hits are only the nearest.
     matched: bool
     hits: list[Hit]
+    #: If a whole frame was given: the corners of whom this is about, and a search for each smaller person in it.
+    box: Box | None = None
+    others: list["Search"] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 class Searcher:
@@ -48,6 +54,7 @@ class Searcher:
 
     def __init__(self, index: StrPath, *, device: str | None = None) -> None:
         self._snapshot = Snapshot.of(index_in(index), choose_device(device))
+        self._find_people = PeopleFinder(SiteFolder.around(index_in(index)), device)
 
     def search(self, images: Images, *, taken_by: str | None = None, top: int = 10) -> Search:
         """The `top` tracks likeliest to show the one person in `images`, from every camera."""
@@ -58,8 +65,31 @@ class Searcher:
         paths = [os.fspath(each) if isinstance(each, str | os.PathLike) else checked_pixels(each) for each in given]
         if not paths:
             raise InputError("Give at least one picture to search for.")
-        self._snapshot = snapshot = self._snapshot.current()
-        cosines, probabilities = snapshot.match(paths, taken_by)
+        self._snapshot = self._snapshot.current()
+        pictures, notes = [np.asarray(read_picture(each)) for each in paths], []
+        for place, pixels in enumerate(pictures):
+            if not seems_whole(pixels):
+                continue
+            try:
+                boxes, cause = self._find_people(pixels), "nobody was found in it"
+            except InputError as error:
+                boxes, cause = [], str(error).rstrip(".")
+            crops = [pixels[top:bottom, left:right] for left, top, right, bottom in boxes]
+            if not crops:
+                notes.append(f"A picture seems to be a whole frame, but was taken as one person: {cause}.")
+            elif len(pictures) == 1:
+                first, *others = (
+                    replace(self._search([crop], taken_by, top), box=box)
+                    for crop, box in zip(crops, boxes, strict=True)
+                )
+                return replace(first, others=others)
+            else:
+                pictures[place] = crops[0]
+                notes += ["Of several people in a frame, the largest was taken."] * (len(crops) > 1)
+        return replace(self._search(pictures, taken_by, top), notes=list(dict.fromkeys(notes)))
+
+    def _search(self, pictures: list[Pixels], taken_by: str | None, top: int) -> Search:
+        cosines, probabilities = (snapshot := self._snapshot).match(pictures, taken_by)
         best, hits = np.lexsort((-cosines, -probabilities))[:top], []
         for track, row in zip(best, snapshot.gallery.tracks.take(best).to_pylist(), strict=True):
             times = [row["start"], row["end"]]
@@ -79,7 +109,7 @@ def search(
     top: int = 10,
     device: str | None = None,
 ) -> Search:
-    """Find one person, cropped in one or more pictures, among the INDEX's tracks.
+    """Find one person, cropped in one or more pictures, among the INDEX's tracks; or everyone in one whole frame.
 
     `taken_by` names the camera that took the pictures, if it is one of the INDEX's.
     """

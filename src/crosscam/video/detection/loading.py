@@ -19,9 +19,9 @@ LEAST_COMPILED_SECONDS = 30
 
 
 class LazyDetector:
-    """Loads when a clip first needs it. `folder` keeps the compiled form."""
+    """Loads when a clip first needs it. Any `folder` keeps the compiled form."""
 
-    def __init__(self, name: str, device: str | None, folder: Path) -> None:
+    def __init__(self, name: str, device: str | None, folder: Path | None) -> None:
         self.name, self.device, self._folder = name, device, folder
         self._loaded: Detector | InputError | None = None
         self._lock = threading.Lock()
@@ -53,9 +53,10 @@ class LazyDetector:
 
         if self.name.lower().endswith(".onnx"):
             return load_onnx(Path(self.name), streams)
-        path = self._folder / f"{self._key(core().get_property('CPU', 'FULL_DEVICE_NAME'))}.xml"
-        with suppress(RuntimeError):  # If it is absent or damaged, it is made anew.
-            return GraphDetector(core().read_model(path), True, streams)
+        path = self._folder and self._folder / f"{self._key(core().get_property('CPU', 'FULL_DEVICE_NAME'))}.xml"
+        if path:
+            with suppress(RuntimeError):  # If it is absent or damaged, it is made anew.
+                return GraphDetector(core().read_model(path), True, streams)
 
         started = time.perf_counter()
         from crosscam.runtime.devices import choose_device
@@ -63,7 +64,7 @@ class LazyDetector:
         from crosscam.video.detection.networks import NetworkDetector
 
         network = NetworkDetector(self.name, choose_device(self.device))
-        if seconds < LEAST_COMPILED_SECONDS or not is_compilable(network):
+        if not path or seconds < LEAST_COMPILED_SECONDS or not is_compilable(network):
             return network
         log.info("Compiling the detector for this processor. That is done once.")
         save_graph(compile_detector(network), path)
