@@ -127,12 +127,15 @@ def test_labels_stay_text_in_a_workbook(model, table, tmp_path):
     assert {path.name for path in tmp_path.iterdir()} == {"t.csv", "index", "links.xlsx"}
 
 
-def test_contradictory_answers_are_refused(index, tmp_path):
+def test_one_slip_among_answers_is_set_aside_and_only_random_pairs_are_measured(index, tmp_path):
     one, two, three = (f"{row['camera']},{row['track']}" for row in crosscam.link(index).table.to_pylist()[:3])
     header = "camera,track,other_camera,other_track,answer"
     (tmp_path / "a.csv").write_text(f"{header}\n{one},{two},same\n{two},{three},same\n{one},{three},different\n")
-    with pytest.raises(crosscam.InputError, match="also answered as different"):
-        crosscam.link(index, answers=tmp_path / "a.csv")
+    linked = crosscam.link(index, answers=tmp_path / "a.csv")
+    (note,) = linked.notes
+    assert note.endswith(f"The answer on {one} and {three} is set aside.".replace(",", "/"))
+    assert len({row["identity"] for row in linked.table.to_pylist() if f"{row['camera']},{row['track']}" in (one, three)}) == 1
+    assert linked.answers is None
 
 
 @pytest.mark.parametrize("known_camera", [True, False])

@@ -169,7 +169,9 @@ class Desk:
         from crosscam.site.search import Snapshot
 
         upright = read_picture(picture)
-        crop = np.asarray(upright.crop(tuple(whole_pixels(clipped_boxes([box], upright.size), upright.size)[0])))
+        crop = np.asarray(
+            upright.crop(tuple(whole_pixels(clipped_boxes([box], upright.size), upright.size)[0].tolist()))
+        )
         with self._searching:
             snapshot = (
                 self._snapshot.current() if self._snapshot else Snapshot.of(self._index, choose_device(self._device))

@@ -13,7 +13,7 @@ function trackFigure(row, { all = false, sure = false, marked = false, onclick =
     { class: `track ${marked ? "marked" : ""}`, title: `Track ${label} of ${name}`, ...(onclick ? { onclick } : {}) },
     trackPictures(row, all), cameraName(tracks.camera[row]),
     element("div", { class: "quiet" }, (all ? moment : clock)(tracks.start[row], tracks.dated[row])),
-    element("div", { class: "quiet label" }, all ? label : `#${label.split("/").at(-1)}`),
+    element("div", { class: "quiet label" }, all ? label : `track ${label.split("/").at(-1)}`),
     doubtful && element("div", { class: "unsure-link" }, `${percent(tracks.confidence[row])} sure`));
 }
 
@@ -70,7 +70,7 @@ const isLabel = (row, sought) => [tracks.label[row], tracks.label[row].split("/"
 function showPeople() {
   const [sought, camera] = [byId("find").value.trim(), byId("camera").value];
   const inCamera = (row) => !camera || data.cameras[tracks.camera[row]] === camera;
-  const labelled = (person) => (sought ? person.rows.filter((row) => inCamera(row) && isLabel(row, sought.replace(/^#/, ""))) : []);
+  const labelled = (person) => (sought ? person.rows.filter((row) => inCamera(row) && isLabel(row, sought)) : []);
   const named = (person) => `${person.identity}` === sought || data.names[person.identity]?.toLowerCase().includes(sought.toLowerCase());
   const order = { latest: (person) => -(person.time?.last ?? -1e300), longest: (person) => -person.inView, number: () => 0 }[byId("order").value];
   const eligible = [...people.values()].filter((person) => (!byId("crossing").checked || person.cameras.size > 1) && person.rows.some(inCamera));

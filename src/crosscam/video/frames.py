@@ -129,6 +129,8 @@ def _opened(path: Path) -> Iterator[InputContainer]:
 def _read_video(container: InputContainer, path: Path, frame_rate: float | None, near: float) -> VideoReader:
     streams, flags = container.streams.video, container.format.flags
     raw, faults = bool(flags & Flags.no_timestamps.value), Counter[str]()
+    for stream in streams[:1]:
+        stream.codec_context.thread_type = "AUTO"
     decoded = _decode(container, streams[0], faults) if streams else iter(())
     if (first := next(decoded, None)) is None:
         raise InputError(f"{path} holds no video frame. Replace it, or move it away.")
@@ -170,7 +172,7 @@ def _decode(
     container: InputContainer, stream: VideoStream, faults: Counter[str]
 ) -> Iterator[tuple[av.VideoFrame, int]]:
     """Each frame that can be decoded, with the number of faults since the last. It also counts them in `faults`."""
-    stream.codec_context.thread_type, pending, corrupt, torn = "AUTO", 0, False, False
+    pending, corrupt, torn = 0, False, False
 
     def packets() -> Iterator[av.Packet[VideoStream] | None]:
         nonlocal pending

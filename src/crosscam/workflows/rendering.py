@@ -142,7 +142,7 @@ class _Plan:
         start = (record.start or 0) - self._errors[record.camera]
         if record.clock is None:
             with suppress(ValueError):
-                return float(str(moment)) - start
+                return float(str(moment)) - float(start)
             raise InputError(f"{option} is {moment!r}, but {record.name} has no date. Give seconds, such as 90.")
         date = parse_date(moment if isinstance(moment, datetime) else str(moment), option)
         return float(seconds_until(np.array([start]), [record.clock], date)[0])
