@@ -49,3 +49,11 @@ def test_link_scores_by_hand():
     assert (scores.precision_all_pairs, scores.recall_all_pairs) == (3 / 6, 3 / 4)
     assert (scores.idf1, scores.unscored_tracks) == (4 / 5, 1)
     assert score_pairs(np.array([[0, 3], [1, 4], [0, 5]]), crops) == (1 / 2, 1 / 3)
+
+
+@pytest.mark.parametrize("value", [0.5, np.nan, np.inf])
+def test_tied_or_undefined_similarities_never_score_well(value):
+    people = np.arange(60) % 30
+    scores = score_ranking([np.full((60, 60), value)], Labels(people, people * 0), Labels(people, people * 0 + 1))
+    assert scores.rank20 == 0
+    assert scores.mAP < 5

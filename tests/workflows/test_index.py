@@ -134,7 +134,10 @@ def test_one_slip_among_answers_is_set_aside_and_only_random_pairs_are_measured(
     linked = crosscam.link(index, answers=tmp_path / "a.csv")
     (note,) = linked.notes
     assert note.endswith(f"The answer on {one} and {three} is set aside.".replace(",", "/"))
-    assert len({row["identity"] for row in linked.table.to_pylist() if f"{row['camera']},{row['track']}" in (one, three)}) == 1
+    assert (
+        len({row["identity"] for row in linked.table.to_pylist() if f"{row['camera']},{row['track']}" in (one, three)})
+        == 1
+    )
     assert linked.answers is None
 
 

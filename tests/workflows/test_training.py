@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 import crosscam
+from crosscam.models.folder import save_model
 from crosscam.recipes import load_recipe
 
 
@@ -183,3 +184,18 @@ def test_a_damaged_or_newer_model_is_refused(table, model, tmp_path, name, damag
     (copy / name).write_bytes(damage((copy / name).read_bytes()))
     with pytest.raises(crosscam.InputError, match=message):
         crosscam.evaluate(copy, table)
+
+
+@pytest.mark.parametrize("steps", [1, 3])
+def test_a_short_run_that_diverges_fails_and_leaves_no_model(table, tiny, tmp_path, steps):
+    settings = tiny | {"steps": steps, "optimizer.name": "sgd", "optimizer.rate": 1e30, "method.rounds": 0}
+    with pytest.raises(crosscam.CrosscamError, match="not finite"):
+        crosscam.train(table, tmp_path, settings=settings)
+    assert not (tmp_path / "model.json").exists()
+
+
+def test_no_command_uses_weights_that_are_not_finite(make_encoder, table, tmp_path):
+    next((encoder := make_encoder()).parameters()).data.fill_(float("nan"))
+    save_model(tmp_path, encoder, load_recipe("default").model_copy(update={"encoder": encoder.options}))
+    with pytest.raises(crosscam.InputError, match="not finite"):
+        crosscam.evaluate(tmp_path, table)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from crosscam.core.arrays import Floats, Ints, members, spread
+from crosscam.core.errors import DivergedError
 from crosscam.core.progress import progress
 from crosscam.datasets.pixels import PixelSource
 from crosscam.embedding.integers import fit_ranges, in_integers
@@ -99,6 +100,10 @@ def embed_rows(
     vectors = []
     for outputs in features(network, pixels, rows, mirror and network.options.mirror):
         vectors.append(torch.nn.functional.normalize(outputs).cpu().numpy())
+        if not np.isfinite(vectors[-1]).all():
+            raise DivergedError(
+                "The model gives vectors that are not finite, as after training that diverged. Use another."
+            )
         advance(len(outputs))
     return np.concatenate(vectors)
 

@@ -44,7 +44,8 @@ def similarity_chunks(queries: Floats, gallery: Floats) -> Iterator[Floats]:
 def score_ranking(similarities: Iterable[Floats], queries: Labels, gallery: Labels) -> RankingScores:
     """Score chunks of query rows. A query's own person in its own camera is left out of its ranking."""
     crops_of = members(gallery.people + 1, int(queries.people.max()) + 2)
-    rows = (row for chunk in similarities for row in chunk)
+    # No comparison with NaN holds, so nobody would be ahead of a match.
+    rows = (row for chunk in similarities for row in np.nan_to_num(chunk, nan=-np.inf))
     first_ranks, precisions, penalties = [], [], []
     for row, person, camera in zip(rows, queries.people, queries.cameras, strict=True):
         same = crops_of[person + 1]

@@ -19,6 +19,10 @@ def norm_layers(module: nn.Module) -> dict[str, BatchNorm]:
     return {name: layer for name, layer in module.named_modules() if isinstance(layer, BatchNorm)}
 
 
+def is_finite(module: nn.Module) -> bool:
+    return all(each.isfinite().all() for each in module.state_dict().values())
+
+
 def encoders_in(module: nn.Module) -> list["Encoder"]:
     return [part for part in module.modules() if isinstance(part, Encoder)]
 

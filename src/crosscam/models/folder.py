@@ -11,7 +11,7 @@ import torch
 from crosscam.core.errors import InputError
 from crosscam.core.files import METRICS, StrPath, inside, read_manifest, refusing_damage, replacing, write_json
 from crosscam.core.transactions import Change
-from crosscam.models.encoder import Encoder, Ensemble, Network, encoders_in
+from crosscam.models.encoder import Encoder, Ensemble, Network, encoders_in, is_finite
 from crosscam.models.history import HISTORY
 from crosscam.models.imported import OnnxNetwork, Standardiser
 from crosscam.recipes.options import Recipe
@@ -129,4 +129,6 @@ def load_model(folder: StrPath, device: torch.device) -> Model:
         members = [Encoder(recipe.encoder, pretrained=False) for _ in range(manifest["members"])]
         encoder = Ensemble(members) if len(members) > 1 else members[0]
         encoder.load_state_dict(safetensors.torch.load(weights))
+    if not is_finite(encoder):
+        raise InputError(f"{folder} has weights that are not finite, since its training diverged. Train another.")
     return Model(encoder.to(device).eval(), manifest["sha256"])

@@ -8,7 +8,7 @@ import numpy as np
 from crosscam.core.arrays import Floats, Ints
 from crosscam.core.clips import ClipRecord, in_clips
 from crosscam.core.errors import InputError
-from crosscam.core.links import SCENERY
+from crosscam.core.links import PERSON
 from crosscam.core.spans import span_of_each
 from crosscam.core.tables import among
 from crosscam.core.trajectories import Trajectories
@@ -54,7 +54,9 @@ class Positions:
         crops, own = crops.take(in_clips({clip}, crops)), among(links.table["clip_id"], [clip])
         paths = Trajectories.of(crops)
         places = span_of_each(links.table.filter(own), crops)[crops.tracklet_rows][paths.tracklets]
-        ids = np.append(np.where(links.kinds == SCENERY, -1, links.table["identity"])[own], -1)[places]
+        ids = np.append(
+            np.where((links.kinds == PERSON) | (identity is not None), links.table["identity"], -1)[own], -1
+        )[places]
         rows = np.flatnonzero(ids >= 0 if identity is None else ids == identity)
         rows = rows[np.lexsort((paths.seconds[rows], ids[rows]))]
         ids, seconds, boxes = ids[rows], paths.seconds[rows].astype(float), paths.boxes[rows]

@@ -1,5 +1,6 @@
 """One training run, from crops to a MODEL folder: begun, resumed, or found finished."""
 
+import copy
 import math
 import time
 from collections.abc import Iterator, Sequence
@@ -12,15 +13,16 @@ from typing import Any
 import numpy as np
 import torch
 
+from crosscam.core.arrays import spread
 from crosscam.core.crops import Crops
-from crosscam.core.errors import InputError
+from crosscam.core.errors import DivergedError, InputError
 from crosscam.core.files import StrPath, read_manifest, refusing_damage, write_json
 from crosscam.core.progress import log
 from crosscam.core.transactions import owning
 from crosscam.datasets.batches import TrainingCrops
 from crosscam.datasets.pixels import decoded
 from crosscam.embedding.statistics import CALIBRATION_CROPS, estimate_statistics
-from crosscam.models.encoder import Encoder
+from crosscam.models.encoder import Encoder, is_finite
 from crosscam.models.folder import FORMAT, FORMATS, MANIFEST, RUN, save_model
 from crosscam.models.history import save_history
 from crosscam.models.statistics import set_statistics
@@ -79,6 +81,7 @@ def train_on(
                 shown = method.crops
                 log.info("Training for %d steps on %d crops in %d tracks.", steps, len(shown), len(shown.sightings))
                 fit(method, steps, folder, partial(save_association, folder, sets.shown[0]))
+            from_lead(partial(_check_usable, method))
             from_lead(partial(_save, method, steps, sets, parent, folder))
         from_lead(lambda: (folder / CHECKPOINT).unlink(missing_ok=True))
         associations = from_lead(lambda: read_associations(folder, crops))
@@ -100,6 +103,18 @@ def _built(
         if parent:
             parent.hand_to(method, sets.fingerprints)
         yield method
+
+
+@torch.no_grad()
+def _check_usable(method: Method[Any]) -> None:
+    """The last step can spoil the weights, and no later loss would show it."""
+    sample = method.crops.pixels.read(spread(len(method.crops), 8))
+    network = copy.deepcopy(method.encoder).eval()
+    if not (is_finite(network) and network(sample.to(network.device)).isfinite().all()):
+        raise DivergedError(
+            "Training diverged: its weights, or their vectors, are not finite. No model was written. "
+            "Try a lower optimizer.rate, with another --out."
+        )
 
 
 def _save(method: Method[Any], steps: int, sets: TrainingSets, parent: Parent | None, folder: Path) -> None:

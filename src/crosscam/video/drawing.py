@@ -2,6 +2,7 @@
 
 import colorsys
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 from functools import lru_cache
 from pathlib import Path
@@ -26,7 +27,7 @@ def colour_of(identity: int) -> Colour:
 
 
 def draw_people(tile: Pixels, identities: Ints, corners: Floats) -> None:
-    thick, size = max(1, len(tile) // 160), _text_size(tile)
+    thick, size = max(2, len(tile) // 200), _text_size(tile)
     for identity, box in zip(identities.tolist(), corners.round().astype(int).clip(0).tolist(), strict=True):
         (left, top, right, bottom), colour = box, colour_of(identity)
         inside = tile[top:bottom, left:right]
@@ -60,16 +61,28 @@ def _paste(tile: Pixels, patch: Pixels, left: int, top: int) -> None:
 def write_video(path: Path, pictures: Iterable[Pixels], rate: float, preset: str = PRESET) -> int:
     """H.264 in MP4, from pictures of one even size. Returns how many there were."""
     count, converter = 0, VideoReformatter()
-    with av.open(f"file:{path}", "w", "mp4", {"movflags": "faststart"}) as video:
+    with av.open(f"file:{path}", "w", "mp4", {"movflags": "faststart"}) as video, ThreadPoolExecutor(1) as encoder:
         stream = video.add_stream("libx264", Fraction(rate).limit_denominator(1001), {"preset": preset})
         assert isinstance(stream, av.VideoStream)
         stream.codec_context.thread_type = "AUTO"
+
+        def encode(frame: av.VideoFrame | None) -> None:
+            video.mux(stream.encode(frame))
+
+        encoding = encoder.submit(lambda: None)  # Each picture is drawn while the last is encoded.
         for count, picture in enumerate(pictures, 1):
             if count == 1:
                 stream.codec_context.height, stream.codec_context.width = picture.shape[:2]
-            frame = converter.reformat(av.VideoFrame.from_numpy_buffer(picture, "rgb24"), format="yuv420p")
+            frame = converter.reformat(
+                av.VideoFrame.from_numpy_buffer(picture, "rgb24"),
+                format="yuv420p",
+                interpolation="FAST_BILINEAR",
+                threads=1,
+            )
             frame.pts = count - 1
-            video.mux(stream.encode(frame))
+            encoding.result()
+            encoding = encoder.submit(encode, frame)
+        encoding.result()
         if count:
-            video.mux(stream.encode())
+            encode(None)
     return count

@@ -77,7 +77,7 @@ class Scaler:
 
     def _scaled(self, picture: av.VideoFrame, width: int, height: int) -> Pixels:
         wanted = (height, width) if self._turns % 2 else (width, height)
-        converted = self._converters[wanted].reformat(picture, *wanted, "rgb24")
+        converted = self._converters[wanted].reformat(picture, *wanted, "rgb24", threads=1)
         return np.rot90(np.asarray(converted.to_ndarray(), np.uint8), self._turns)
 
 
