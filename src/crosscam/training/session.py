@@ -1,6 +1,5 @@
 """One training run, from crops to a MODEL folder: begun, resumed, or found finished."""
 
-import copy
 import math
 import time
 from collections.abc import Iterator, Sequence
@@ -22,7 +21,7 @@ from crosscam.core.transactions import owning
 from crosscam.datasets.batches import TrainingCrops
 from crosscam.datasets.pixels import decoded
 from crosscam.embedding.statistics import CALIBRATION_CROPS, estimate_statistics
-from crosscam.models.encoder import Encoder, is_finite
+from crosscam.models.encoder import Encoder, Network, is_finite
 from crosscam.models.folder import FORMAT, FORMATS, MANIFEST, RUN, save_model
 from crosscam.models.history import save_history
 from crosscam.models.statistics import set_statistics
@@ -81,7 +80,6 @@ def train_on(
                 shown = method.crops
                 log.info("Training for %d steps on %d crops in %d tracks.", steps, len(shown), len(shown.sightings))
                 fit(method, steps, folder, partial(save_association, folder, sets.shown[0]))
-            from_lead(partial(_check_usable, method))
             from_lead(partial(_save, method, steps, sets, parent, folder))
         from_lead(lambda: (folder / CHECKPOINT).unlink(missing_ok=True))
         associations = from_lead(lambda: read_associations(folder, crops))
@@ -106,11 +104,9 @@ def _built(
 
 
 @torch.no_grad()
-def _check_usable(method: Method[Any]) -> None:
+def _check_usable(network: Network, pixels: torch.Tensor) -> None:
     """The last step can spoil the weights, and no later loss would show it."""
-    sample = method.crops.pixels.read(spread(len(method.crops), 8))
-    network = copy.deepcopy(method.encoder).eval()
-    if not (is_finite(network) and network(sample.to(network.device)).isfinite().all()):
+    if not (is_finite(network) and network.eval()(pixels.to(network.device)).isfinite().all()):
         raise DivergedError(
             "Training diverged: its weights, or their vectors, are not finite. No model was written. "
             "Try a lower optimizer.rate, with another --out."
@@ -123,6 +119,7 @@ def _save(method: Method[Any], steps: int, sets: TrainingSets, parent: Parent | 
         # What training left in the layers is mostly its last few cameras'. Store the whole site's.
         rows = np.arange(crops.per_epoch)
         set_statistics(network, estimate_statistics(network, crops.pixels, rows, crops.tracks[rows], prior_tracks=0))
+    _check_usable(network, crops.pixels.read(spread(len(crops), 8)))
     save_classifiers(folder, method, sets.fingerprints)
     save_history(folder, sets.joined(), method.history(), parent.history if parent else None)
     save_model(folder, network, method.recipe.model_copy(update={"steps": steps}))
