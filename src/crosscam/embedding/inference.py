@@ -1,6 +1,7 @@
 """Crops to vectors, each under its camera's statistics."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
 import numpy as np
@@ -80,13 +81,20 @@ def features(network: Network, pixels: PixelSource, rows: Ints, mirror: bool = F
     size = max(
         _LEAST_BATCH, (_CPU_BATCH_PIXELS if network.device.type == "cpu" else _GPU_BATCH_PIXELS) // (height * width)
     )
-    pending: list[torch.Tensor] = []
-    for start in range(0, len(rows), size * _DECODED_BATCHES):
-        decoded = pixels.read(rows[start : start + size * _DECODED_BATCHES])  # While a GPU works on the last ones.
-        yield from pending
+    chunks = [rows[start : start + size * _DECODED_BATCHES] for start in range(0, len(rows), size * _DECODED_BATCHES)]
+    for decoded in _read_ahead(pixels, chunks):
         batches = to_device(decoded, network.device).split(size)
-        pending = [torch.cat([forward_mirrored(network, batch, mirror) for batch in batches])]
-    yield from pending
+        yield torch.cat([forward_mirrored(network, batch, mirror) for batch in batches])
+
+
+def _read_ahead(pixels: PixelSource, chunks: list[Ints]) -> Iterator[torch.Tensor]:
+    """Each chunk is decoded while the network works on the last."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = None
+        for place, chunk in enumerate(chunks):
+            decoded = coming.result() if coming else pixels.read(chunk)
+            coming = reader.submit(pixels.read, chunks[place + 1]) if place + 1 < len(chunks) else None
+            yield decoded
 
 
 def embed_rows(

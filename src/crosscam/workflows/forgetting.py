@@ -19,7 +19,7 @@ UNTOUCHED = (
     "the footage and its track files",
     "DATA that you made, or that `ingest` wrote outside `run`",
     "the MODEL, which may have been trained on these people, and each camera's statistics",
-    "reports, answer files and link tables that you saved yourself",
+    "reports, videos, answer files and link tables that you saved yourself",
     "copies and backups",
 )
 
