@@ -22,10 +22,16 @@ ANSWER_COLUMNS = pa.schema(
     {name: pa.string() for end in ENDS for name in end} | {"same": pa.bool_(), "drawn": pa.string()}
 )
 #: A row for each track that a correction `moved` from its `identity`, and for those that it was joined to or parted
-#: from. The last three are what a merge replaced.
+#: from. The last four are what a merge replaced.
 CORRECTION_COLUMNS = pa.schema(
     {"number": pa.int64(), "kind": pa.string(), "camera": pa.string(), "track": pa.string(), "moved": pa.bool_()}
-    | {"identity": pa.int64(), "name": pa.string(), "other_name": pa.string(), "staff": pa.bool_()}
+    | {
+        "identity": pa.int64(),
+        "name": pa.string(),
+        "other_name": pa.string(),
+        "staff": pa.bool_(),
+        "other_staff": pa.bool_(),
+    }
 )
 
 

@@ -146,14 +146,14 @@ class Manifest(BaseModel):
             if name := self.names.pop(old, None):
                 self.names[new] = " / ".join(dict.fromkeys([self.names.get(new, name), name]))
 
-    def unmerge(self, old: int, name: str | None, other_name: str | None, staff: bool) -> None:
-        """Take a merge back. The names are those that `old` and its heir had; `staff` is whether it was staff."""
+    def unmerge(self, old: int, name: str | None, other_name: str | None, staff: bool, other_staff: bool) -> None:
+        """Take a merge back. The rest is what `old` and its heir were before it."""
         heir = self.current_identity(old)
         self.merged.pop(old, None)
         if name:
             self.names = {each: own for each, own in (self.names | {heir: other_name, old: name}).items() if own}
         if staff:
-            self.staff = sorted({*self.staff, old} - {heir})
+            self.staff = sorted({*self.staff, old} - (set() if other_staff else {heir}))
 
     def current_identity(self, identity: int) -> int:
         while identity in self.merged:

@@ -84,8 +84,8 @@ class _Runner:
             return _IMAGENET
         opening = compile_graph(Graph([first.input_value(0)], graph.get_parameters()), True)
         noise = np.random.default_rng(0).normal(*_IMAGENET, (self._batch or 1, *self.size, 3))
-        spreads = [opening(_supplied(noise, each))[0].std() for each in _CONVENTIONS]
-        return _CONVENTIONS[int(np.abs(np.log(np.maximum(spreads, 1e-9))).argmin())]
+        seen = [opening(_supplied(noise, each))[0] for each in _CONVENTIONS]
+        return _CONVENTIONS[int(np.argmin([abs(each.mean()) + abs(np.log(each.std() + 1e-9)) for each in seen]))]
 
 
 def _supplied(pixels: Any, convention: tuple[Any, Any]) -> Floats:

@@ -88,7 +88,7 @@ def undo(held: IndexWriter, number: int) -> None:
         raise InputError("A later correction moved some of the same tracks. Undo that first.")
     held.put(CORRECTIONS, table.filter(pc.field("number") != number))
     if first["kind"] == "same":
-        manifest.unmerge(first["identity"], first["name"], first["other_name"], first["staff"])
+        manifest.unmerge(first["identity"], first["name"], first["other_name"], first["staff"], first["other_staff"])
     rows = np.flatnonzero([key in keys for key in track_keys(links)])
     if len(rows) < len(keys):  # Some have been cut otherwise since.
         manifest.linked_with, manifest.unlinked = None, When()
@@ -144,7 +144,7 @@ def check_answer(held: Index, pair: tuple[TrackKey, TrackKey], same: bool) -> No
 def seconds_together(one: pa.Table, other: pa.Table) -> Floats:
     """(rows of one, rows of other): for how long both are in one clip at once."""
     (rows, clips, start, end), (columns, other_clips, other_start, other_end) = map(_spells, (one, other))
-    shared = np.minimum.outer(end, other_end) - np.maximum.outer(start, other_start)
+    shared = np.minimum.outer(end, other_end) - np.maximum.outer(start, other_start) + 0.01  # One frame counts.
     seconds = np.zeros((len(one), len(other)))
     np.add.at(seconds, (rows[:, None], columns), np.nan_to_num(shared).clip(0) * (clips[:, None] == other_clips))
     return seconds
@@ -182,6 +182,7 @@ def _record(held: IndexWriter, kind: Kind, moved: Ints, others: Ints) -> None:
     rows = links.select(["camera", "track", "identity"]).take(np.append(moved, others))
     own, other = (rows["identity"][at].as_py() for at in (0, -1))
     shared = {"number": table["number"].to_numpy().max(initial=0) + 1, "kind": kind, "staff": own in manifest.staff}
+    shared |= {"other_staff": other in manifest.staff}
     shared |= {"name": manifest.names.get(own), "other_name": manifest.names.get(other)}
     columns = {
         name: pa.array([value] * len(rows), CORRECTION_COLUMNS.field(name).type) for name, value in shared.items()

@@ -42,7 +42,7 @@ def draw_caption(tile: Pixels, text: str) -> None:
 
 
 def _text_size(tile: Pixels) -> int:
-    return max(11, len(tile) // 26)
+    return max(11, len(tile) // 18)
 
 
 @lru_cache(1024)

@@ -33,8 +33,8 @@ class Sighting:
     id: int
     corners: Floats
     score: float
-    #: Whether the detector gave this very box. Otherwise it is interpolated, or has stayed where it was.
-    detected: bool
+    #: Whether it is worth a picture, as a box that the detector gave is, and an interpolated one is not.
+    pictured: bool
 
 
 class Follower:

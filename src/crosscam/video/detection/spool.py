@@ -82,7 +82,7 @@ class Stretch:
                 row = dict(zip(_MOT, (number, each.id, *place, each.score), strict=True))
                 row |= {"seconds": frame.seconds, "source_frame": source_frame or number}
                 inside = np.rint(each.corners).clip(0, frame.size * 2).astype(int)
-                due = each.detected or number - self._pictured.get(each.id, -gap) >= gap
+                due = each.pictured or number - self._pictured.get(each.id, -gap) >= gap
                 if due and (sizes(inside) > 0).all():
                     pixels, corners = frame.pixels() if pixels is None else pixels, inside.tolist()
                     patch = self.backdrop.patch(pixels, corners).tobytes()
