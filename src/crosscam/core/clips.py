@@ -17,6 +17,9 @@ from crosscam.core.tables import among, flagged, numbers, with_columns
 #: What something was fitted to: for each clip's id, its `lineage` then, and how many of its crops were used.
 Sources = dict[str, tuple[str, int]]
 
+#: The `start_from` of a clip that `Live` saw, and that no video file shows.
+LIVE = "live"
+
 #: A fit is out of date once this share of its crops has been found wrong.
 _OUTDATED_SHARE = 0.05
 _TIMES = ("time", "track_start", "track_end")

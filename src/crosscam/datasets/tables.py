@@ -17,8 +17,8 @@ from crosscam.datasets.delimited import read_delimited, tidy_names
 from crosscam.datasets.time_column import parse_times
 
 _REQUIRED = ("path", "camera")
-_KNOWN = [*_REQUIRED, "track", "person", "split", "time"]
-_TEXT = [*_KNOWN, "clip", "source_track"]
+_KNOWN = [*_REQUIRED, "track", "person", "split", "time", "embedding"]
+_TEXT = [*_KNOWN[:-1], "clip", "source_track"]
 _TRACK_LIKE = ("trackid", "trackerid", "tracklet", "trackletid", "tracks")
 
 Columns = dict[str, Any]

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crosscam.core.arrays import Floats, Ints
-from crosscam.core.clips import ClipRecord, placed
+from crosscam.core.clips import LIVE, ClipRecord, placed
 from crosscam.core.crops import Crops
 from crosscam.core.pictures import digest_of
 from crosscam.core.tables import with_columns
@@ -22,9 +22,6 @@ from crosscam.online.journal import RATE, REEL, decisions_in
 from crosscam.video.cutting import cut
 from crosscam.video.detection.spool import SpooledFilm
 from crosscam.video.selection import choose
-
-#: The `start_from` of a clip that no video file shows.
-LIVE = "live"
 
 
 def cut_reel(reel: Path, data: Path) -> tuple[ClipRecord, Path] | None:

@@ -13,7 +13,7 @@ import torch
 from filelock import FileLock, Timeout
 
 from crosscam.association.identities import Identities
-from crosscam.core.clips import in_clips
+from crosscam.core.clips import LIVE, in_clips
 from crosscam.core.layout import Layout
 from crosscam.core.tables import among
 from crosscam.core.tracklets import Tracklets
@@ -26,7 +26,7 @@ from crosscam.gallery.manifest import LINKS
 from crosscam.gallery.store import Index, IndexWriter, editing
 from crosscam.online import ids
 from crosscam.online.journal import LOCK, REEL
-from crosscam.online.recording import LIVE, Decisions, cut_reel
+from crosscam.online.recording import Decisions, cut_reel
 from crosscam.site.encoders import looks_of
 from crosscam.site.folder import SiteFolder
 from crosscam.site.forgetting import anchors_by_age, purge

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from crosscam.core.arrays import Floats, Ints
-from crosscam.core.clips import ClipRecord, in_clips
+from crosscam.core.clips import LIVE, ClipRecord, in_clips
 from crosscam.core.errors import InputError
 from crosscam.core.links import PERSON
 from crosscam.core.spans import span_of_each
@@ -37,7 +37,7 @@ class Footage:
         return {(clip.camera, clip.name): clip for clip in found}
 
     def clip_of(self, record: ClipRecord) -> Clip:
-        if record.start_from == "live":
+        if record.start_from == LIVE:
             raise InputError("This was seen live, and crosscam records no video.")
         if self.folder is None:
             raise InputError("The site does not know where its footage lies. Call crosscam run on that once more.")
