@@ -84,11 +84,15 @@ def _cut(site: SiteFolder, batches: list[Path], layout: Layout | None) -> Ingest
 def _link(held: IndexWriter, decisions: Decisions, clips: set[str]) -> bool:
     """Give the new clips' tracks the identities that were decided. Returns whether any is of someone forgotten."""
     manifest, links = held.manifest, held.table(LINKS)
+    saved = set(links["identity"].to_pylist())
     for old, new in decisions.merges:
         old, new = manifest.current_identity(old), manifest.current_identity(new)
-        # Whoever turns out to be someone forgotten is forgotten too. Two people whom a user has named stay two.
-        if old != new and not {old, new} <= manifest.names.keys():
-            manifest.merge({new: old} if old in manifest.forgotten_identities else {old: new})
+        if old in manifest.forgotten_identities:
+            old, new = new, old
+        # Someone whom the site holds is not forgotten on an estimate. Two people whom a user has named stay two.
+        spared = old in manifest.forgotten_identities or (new in manifest.forgotten_identities and old in saved)
+        if old != new and not spared and not {old, new} <= manifest.names.keys():
+            manifest.merge({old: new})
     held.put_identities([manifest.current_identity(each) for each in links["identity"].to_pylist()])
     clips -= set(links["clip_id"].filter(among(links["clip_id"], clips)).to_pylist())
     if crops := (crops := held.crops(held.parts(clips=clips))).take(in_clips(clips, crops)).anonymous():
