@@ -58,7 +58,7 @@ def film(path, seconds, walkers):
 class Scripted:
     """A detector that gives `boxes(frame)`, and notes where it looked."""
 
-    thresholds, scalable = SOFTMAX, True
+    thresholds = SOFTMAX
 
     def __init__(self, boxes):
         self.names, self._boxes, self.looked, self.sides = {0: "person"}, boxes, [], []

@@ -8,14 +8,12 @@ import numpy as np
 from crosscam.core.arrays import Floats, Pixels
 from crosscam.core.boxes import iou
 from crosscam.online.pieces import Piece, Seen, Source
-from crosscam.video.tracklets import cut_track
+from crosscam.video.tracklets import cut_track, longest_step
 
 #: Seconds between crops: of someone who moves, and of someone who stays in one place.
 _MOVING_SECONDS, _STILL_SECONDS, _STILL_IOU = 0.45, 2.0, 0.8
 #: A track's first crops, and a clear one after a flawed one, come this soon.
 _EAGER_SECONDS, _FIRST_CROPS = 0.2, 3
-#: After a gap of so many seconds, or of so many of its usual steps, it may be someone else.
-_LOST_SECONDS, _LOST_STEPS = 0.25, 1.5
 
 
 class Box(NamedTuple):
@@ -51,7 +49,7 @@ class Track:
         """`interval` is the camera's usual time between frames."""
         if not box.quality or self._cropped is None:
             return box.quality > 0
-        if box.seconds - self.last.seconds > max(_LOST_SECONDS, _LOST_STEPS * interval):
+        if box.seconds - self.last.seconds > longest_step(interval):
             return True
         waited = box.seconds - self._cropped.seconds
         if self._taken < _FIRST_CROPS or box.quality == 1 > self._cropped.quality:

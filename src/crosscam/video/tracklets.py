@@ -15,6 +15,11 @@ _SUDDEN_GROWTH = 1.5
 _STILL_SPEED = 0.06
 
 
+def longest_step(interval: float) -> float:
+    """In seconds. After a longer one, the tracker had lost its track. `interval` is its usual step."""
+    return max(_LOST_SECONDS, 1.5 * interval)
+
+
 def cut_track(seconds: Floats, boxes: Floats, crowding: Floats, interval: float) -> Ints:
     """Each box's tracklet, counted from 0 along one track.
 
@@ -25,7 +30,7 @@ def cut_track(seconds: Floats, boxes: Floats, crowding: Floats, interval: float)
     middles, heights = centres(boxes), np.maximum(sizes(boxes)[:, 1], 1)
     steps = np.diff(seconds)
     moved = np.linalg.norm(np.diff(middles, axis=0), axis=1) / np.maximum(heights[1:], heights[:-1])
-    broken = (steps > max(_LOST_SECONDS, 1.5 * interval)) | (moved > _JITTER + _TOP_SPEED * steps)
+    broken = (steps > longest_step(interval)) | (moved > _JITTER + _TOP_SPEED * steps)
     broken |= np.abs(np.diff(np.log(heights))) > np.log(_SUDDEN_GROWTH)
 
     ahead, behind = (np.column_stack([np.interp(seconds + by, seconds, axis) for axis in middles.T]) for by in (1, -1))

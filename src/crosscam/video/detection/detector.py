@@ -37,8 +37,6 @@ class Detector(Protocol):
     #: Empty if the detector does not name its classes.
     names: dict[int, str]
     thresholds: Thresholds
-    #: Whether it heeds `side`.
-    scalable: bool
 
     def __call__(self, frame: Frame, side: int) -> Detections:
         """All that scores at least `thresholds.least`, with the frame's shorter side scaled to `side` pixels."""

@@ -32,8 +32,7 @@ class GraphDetector:
         named = graph.has_rt_info(place := ["framework", "names"])
         self.names = dict(ast.literal_eval(graph.get_rt_info(place).astype(str))) if named else {}
         _, _, height, width = graph.input().partial_shape
-        self.scalable = height.is_dynamic or width.is_dynamic
-        self._size = None if self.scalable else (width.get_length(), height.get_length())
+        self._size = None if height.is_dynamic or width.is_dynamic else (width.get_length(), height.get_length())
         self._graph, self._precise, self._streams = graph, not own, streams
         # A graph of one fixed size runs a tenth faster.
         self._compiled, self._compiling = lru_cache(_COMPILED_SIZES)(self._compile), threading.Lock()
