@@ -51,6 +51,26 @@ def test_other_backbones_learn_calibrate_and_fold(make_encoder, pixels, backbone
     assert torch.cosine_similarity(folded(pixels), encoder.eval()(pixels)).min() > 0.999
 
 
+@pytest.mark.parametrize(
+    ("backbone", "stride", "shape"),
+    [("test_vit", 8, (64, 8, 4)), ("test_vit", 32, (64, 8, 4)), ("swin_tiny_patch4_window7_224", 16, (384, 8, 4))],
+)
+def test_a_transformer_takes_a_size_that_is_not_of_whole_patches(make_encoder, backbone, stride, shape):
+    encoder = make_encoder(backbone=backbone, size=(124, 70), stride=stride)
+    assert probe(encoder.backbone, (124, 70)).shape[1:] == shape
+
+
+def test_a_transformer_reads_weights_made_for_another_size(make_encoder, tmp_path):
+    import timm
+    from safetensors.torch import save_file
+
+    source = timm.create_model("test_vit")
+    source.pos_embed.data.fill_(3)
+    save_file(source.state_dict(), tmp_path / "own.safetensors")
+    loaded = make_encoder(backbone="test_vit", weights=str(tmp_path / "own.safetensors")).backbone.model
+    torch.testing.assert_close(loaded.pos_embed, torch.full((1, 1 + 2, 64), 3.0))
+
+
 def test_ibn_reads_weights_in_the_published_layout(make_encoder, tmp_path):
     import torchvision
 

@@ -1,4 +1,4 @@
-"""Convolutional networks, cut and adjusted for pictures of people."""
+"""Pretrained networks, cut and adjusted for pictures of people."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +8,9 @@ from typing import Any
 
 import timm
 import torch
+from timm.layers.patch_embed import PatchEmbed
 from torch import nn
+from torch.nn import functional
 
 from crosscam.core.errors import InputError
 from crosscam.models import paper_backbones
@@ -35,7 +37,7 @@ def build_backbone(options: EncoderOptions, pretrained: bool) -> nn.Module:
     if name in paper_backbones.WEIGHTS:
         create = partial(paper_backbones.create, name, options.stride)
     else:
-        create = partial(_from_timm, name, _last_stage(name, options.stride))
+        create = partial(_from_timm, _outline(name), options)
     try:
         backbone = create(None if weights == "random" else str(_download(name)) if weights == "hub" else weights)
     except Exception as error:  # The file readers each have error types of their own.
@@ -51,7 +53,17 @@ def build_backbone(options: EncoderOptions, pretrained: bool) -> nn.Module:
     return backbone
 
 
-def _last_stage(name: str, stride: int) -> int:
+def is_transformer(name: str) -> bool:
+    """Whether most of the backbone's weights are those of linear layers, as in ConvNeXt too."""
+    if name in paper_backbones.WEIGHTS:
+        return False
+    outline = _outline(name)
+    linear = sum(layer.weight.numel() for layer in outline.modules() if isinstance(layer, nn.Linear))
+    return bool(2 * linear > sum(each.numel() for each in outline.parameters()))
+
+
+def _outline(name: str) -> Any:
+    """The network without its weights."""
     # timm reads a prefix such as "hf-hub:" as a place to download from, and a MODEL must not cause that.
     if ":" in name or not timm.is_model(name):
         raise InputError(
@@ -60,13 +72,9 @@ def _last_stage(name: str, stride: int) -> int:
         )
     try:
         with torch.device("meta"):
-            outline: Any = timm.create_model(name, features_only=True)
-        last = max(at for at, reduction in enumerate(outline.feature_info.reduction()) if reduction <= stride)
-        if getattr(outline, "output_fmt", "NCHW") != "NCHW":
-            raise ValueError("its feature maps are not those of a convolutional network")
+            return timm.create_model(name, features_only=True)
     except (RuntimeError, ValueError) as error:
         raise InputError(f"Cannot use the backbone {name!r}: {error}. Try resnet18.tv_in1k.") from None
-    return int(outline.feature_info.out_indices[last])
 
 
 def _download(name: str) -> Path:
@@ -81,14 +89,29 @@ def _download(name: str) -> Path:
     return hub_files(config.hf_hub_id, [file]) / file
 
 
-def _from_timm(name: str, stage: int, weights: str | None) -> nn.Module:
-    return timm.create_model(
-        name,
+def _from_timm(outline: Any, options: EncoderOptions, weights: str | None) -> nn.Module:
+    strides = dict(zip(outline.feature_info.out_indices, outline.feature_info.reduction(), strict=True))
+    # A Vision Transformer has one stride throughout, and is used whole.
+    stage = max(at for at, stride in strides.items() if stride <= max(options.stride, min(strides.values())))
+    create = partial(
+        timm.create_model,
+        options.backbone,
         pretrained=bool(weights),
         pretrained_cfg_overlay={"file": weights},
         features_only=True,
         out_indices=(stage,),
     )
+    if not any(isinstance(layer, PatchEmbed) for layer in outline.modules()):
+        return create()
+    # timm resamples the position embeddings for this size, which must be of whole patches.
+    size = [max(1, round(side / strides[stage])) * strides[stage] for side in options.size]
+    backbone = create(img_size=tuple(size), feature_cls="getter")
+    backbone.register_forward_pre_hook(partial(_resize, size))
+    return backbone
+
+
+def _resize(size: list[int], _: nn.Module, inputs: tuple[torch.Tensor]) -> torch.Tensor:
+    return functional.interpolate(inputs[0], size, mode="bilinear")
 
 
 def early_stages(backbone: nn.Module, size: tuple[int, int], stride: int) -> tuple[nn.Module, ...]:

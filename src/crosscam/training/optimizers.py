@@ -20,7 +20,8 @@ def build_optimizers(method: Method[Any], options: OptimizerOptions) -> list[tor
     backbone = {each for encoder in encoders_in(method) for each in encoder.backbone.parameters()}
     learned = [parameter for parameter in method.parameters() if parameter.requires_grad]
     # A kernel over a few channels (the stem, a depthwise layer) is no matrix worth orthogonalising.
-    kernels = {each for each in learned if options.name == "muon" and each.ndim == 4 and each.shape[1] > 4}
+    matrices = {each for each in learned if each.ndim == 4 or (each.ndim == 2 and each in backbone)}
+    kernels = {each for each in matrices if options.name == "muon" and each.shape[1] > 4}
     groups: list[dict[str, Any]] = [
         {
             "params": [each for each in learned if each not in kernels and (each in backbone) == inner],
@@ -44,7 +45,7 @@ def build_optimizers(method: Method[Any], options: OptimizerOptions) -> list[tor
 
 
 class KernelMuon(torch.optim.Optimizer):
-    """Muon (Jordan et al., 2024) for convolutions, which PyTorch's own does not take.
+    """Muon (Jordan et al., 2024) for convolutions, which PyTorch's own does not take, and for linear layers.
 
     A step is the orthogonalised momentum, sized as a share of the kernel's norm. That norm is then restored,
     since the norm layer that follows makes it meaningless, so no weight decay is needed.
@@ -76,8 +77,8 @@ def _stepped(rate: torch.Tensor, *tensors: torch.Tensor) -> tuple[torch.Tensor, 
     """The kernels after a step, given the kernels and then their momenta."""
     stepped, count = [], len(tensors) // 2
     for kernel, momentum in zip(tensors[:count], tensors[count:], strict=True):
-        laid = momentum.permute(0, 2, 3, 1)  # As it lies in memory.
-        direction = orthogonalise(laid.flatten(1)).reshape(laid.shape).permute(0, 3, 1, 2)
+        laid = momentum.movedim(1, -1)  # As it lies in memory.
+        direction = orthogonalise(laid.flatten(1)).reshape(laid.shape).movedim(-1, 1)
         norm = kernel.norm()
         moved = kernel.addcmul(direction, norm * rate, value=-(min(laid.flatten(1).shape) ** -0.5))
         stepped.append(moved.mul_(norm / moved.norm().clamp(min=1e-12)))
