@@ -21,10 +21,10 @@ from crosscam.core.crops import Embeddings
 from crosscam.datasets import read_crops
 from crosscam.datasets.pixels import PictureFiles
 from crosscam.embedding.inference import calibrate, embed, trained_scope
+from crosscam.gallery.retrieval import Retrieval
 from crosscam.models.folder import load_model
 from crosscam.runtime.devices import choose_device
 from crosscam.training.schedules import trapezoid
-from crosscam.workflows.evaluation import score_embeddings
 
 RATE = 1e-3
 # What crosscam sets for itself.
@@ -74,7 +74,7 @@ def scores(market, model):
     queries, gallery = (torch.from_numpy(vectors[rows]) for rows in sides)
 
     def ours(rerank):
-        found = score_embeddings(Embeddings(crops, vectors), rerank)
+        found = Retrieval.of(Embeddings(crops, vectors), rerank).scores()
         return [found.rank1, found.rank5, found.rank10, found.rank20, found.mAP]
 
     def theirs(rerank):

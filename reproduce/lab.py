@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,9 @@ import pyarrow.parquet as pq
 import crosscam
 from crosscam.core.files import replacing, write_json
 from crosscam.datasets import read_crops
+from crosscam.metrics.ranking import RankingScores
 from crosscam.recipes.options import Norm
 from crosscam.training.session import Training
-from crosscam.workflows.evaluation import Evaluation
 
 NORMS: dict[str, Norm] = {"BN": "batch", "CBN": "camera"}
 
@@ -52,10 +52,11 @@ class Lab:
         source: str | None = None,
         after: Path | None = None,
         replay: Sequence[str] = (),
+        changes: Mapping[str, object] | None = None,
     ) -> Training:
         steps = _SMALL_CONTINUED_STEPS if after else _SMALL_STEPS[recipe]
         settings: dict[str, object] = _SMALL | {"steps": steps} if self.small else {}
-        settings |= self.settings | ({"encoder.backbone": backbone} if backbone else {})
+        settings |= self.settings | ({"encoder.backbone": backbone} if backbone else {}) | dict(changes or {})
         request = (settings, source, after and after.name, list(replay))
         return crosscam.train(
             self.path(data),
@@ -69,11 +70,12 @@ class Lab:
             device=self.device,
         )
 
-    def score(self, model: Path, test: str, **options: Any) -> Evaluation:
+    def score(self, model: Path, test: str, **options: Any) -> RankingScores:
         saved = model / "scores" / f"{test}-{_digest((str(self.path(test).resolve()), options))}.json"
         if not saved.exists():
             write_json(saved, asdict(crosscam.evaluate(model, self.path(test), device=self.device, **options)))
-        return Evaluation(**json.loads(saved.read_bytes()))
+        found = json.loads(saved.read_bytes())
+        return RankingScores(*(found[each.name] for each in fields(RankingScores)))
 
     def each_norm(self, recipe: str, backbone: str | None = None) -> Iterator[tuple[str, str, Path]]:
         """For each training set and norm: their names, and the model."""

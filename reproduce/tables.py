@@ -6,7 +6,7 @@ from typing import Any
 
 from rich.table import Table
 
-from crosscam.workflows.evaluation import Evaluation
+from crosscam.metrics.ranking import RankingScores
 
 PUBLISHED: dict[str, Any] = tomllib.loads(Path(__file__).with_name("published.toml").read_text(encoding="utf-8"))
 
@@ -23,9 +23,9 @@ def beside(measured: str, *keys: str) -> str:
     return f"{measured} ({found})" if found else measured
 
 
-def rank1_and_map(scores: Evaluation) -> str:
+def rank1_and_map(scores: RankingScores) -> str:
     return f"{scores.rank1:.1f}/{scores.mAP:.1f}"
 
 
-def four_scores(scores: Evaluation) -> str:
+def four_scores(scores: RankingScores) -> str:
     return "/".join(f"{each:.1f}" for each in (scores.rank1, scores.rank10, scores.rank20, scores.mAP))

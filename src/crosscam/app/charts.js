@@ -1,4 +1,5 @@
 const ROUTES_SHOWN = 40;
+const NOT_LOSSES = { learning_rate: ["Learning rate", ""], validation: ["Validation: one end of a track finds the other", "%"] };
 const tableRow = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
 const label = (x, y, anchor, text, more = {}) => element("text", { x, y, "text-anchor": anchor, ...more }, text);
 
@@ -33,15 +34,17 @@ function flowMatrix() {
 function curve(term) {
   const records = data.curves.filter((record) => term in record);
   const steps = records.at(-1).step;
-  const top = Math.max(1, Math.ceil(Math.max(...records.map((record) => record[term]))));
-  const [x, y] = [(step) => 48 + (440 * step) / steps, (loss) => 180 - (170 * loss) / top];
+  const highest = Math.max(...records.map((record) => record[term]));
+  const top = term === "validation" ? 100 : term === "learning_rate" ? +highest.toPrecision(2) : Math.max(1, Math.ceil(highest));
+  const [title, unit] = NOT_LOSSES[term] ?? [`Loss: ${term.replaceAll("_", " ")}`, "loss"];
+  const [x, y] = [(step) => 48 + (440 * step) / steps, (value) => 180 - (170 * value) / top];
   const guides = [0, 0.5, 1].flatMap((share) => [
     element("line", { x1: x(0), x2: x(steps), y1: y(share * top), y2: y(share * top) }),
     label(42, y(share * top) + 4, "end", `${share * top}`), label(x(share * steps), 196, "middle", count(Math.round(share * steps))),
   ]);
   const points = records.map((record) => `${x(record.step)},${y(record[term])}`).join(" ");
-  return titled(`Loss: ${term.replaceAll("_", " ")}`, element("svg", { viewBox: "0 0 510 216" }, ...guides, element("polyline", { points }),
-    label(268, 212, "middle", "step"), label(-95, 12, "middle", "loss", { transform: "rotate(-90)" })));
+  return titled(title, element("svg", { viewBox: "0 0 510 216" }, ...guides, element("polyline", { points }),
+    label(268, 212, "middle", "step"), label(-95, 12, "middle", unit, { transform: "rotate(-90)" })));
 }
 
 views.push(() => {

@@ -1,6 +1,5 @@
 """All that the page draws, as plain values. Tracks are named by their rows, and cameras by their numbers."""
 
-import json
 import shlex
 from collections import Counter
 from collections.abc import Sequence
@@ -19,7 +18,7 @@ from crosscam.association.estimates import Estimates
 from crosscam.core.arrays import Floats
 from crosscam.core.crops import encode
 from crosscam.core.errors import InputError
-from crosscam.core.files import METRICS, refusing_damage, text_lines
+from crosscam.core.files import read_metrics
 from crosscam.core.findings import clock_errors, describe
 from crosscam.core.links import ENDS, track_keys
 from crosscam.core.pictures import digest_of
@@ -100,7 +99,7 @@ def contents_of(
         "flows": flows(identities[places][counted], cameras[places][counted], start, end, overlaps),
         "findings": findings,
         "problems": problems,
-        "curves": _curves(held),
+        "curves": read_metrics(held.folder / MODEL),
     }
     return Contents(links, data)
 
@@ -136,8 +135,3 @@ def _corrections(table: pa.Table) -> list[dict[str, Any]]:
         | {"tracks": counts[number], "other": others[number]}
         for number, row in {row["number"]: row for row in moved}.items()
     ]
-
-
-def _curves(held: Index) -> list[dict[str, Any]]:
-    with refusing_damage(path := held.folder / MODEL / METRICS):
-        return [json.loads(line) for _, line in text_lines(path)] if path.exists() else []

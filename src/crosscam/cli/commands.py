@@ -145,6 +145,7 @@ def train(
     source: Path | None = None,
     from_model: Annotated[Path | None, Parameter(name="--from")] = None,
     replay: list[Path] | None = None,
+    tensorboard: Path | None = None,
     device: Device = None,
 ) -> None:
     """Learn a MODEL from DATA's per-camera tracks. Run it again to finish an interrupted run.
@@ -164,6 +165,7 @@ def train(
         source: For ecn, the labelled DATA to adapt from.
         from_model: A MODEL to continue, with its backbone and size.
         replay: DATA that it learned from before, of which exemplars are trained on too. May be repeated.
+        tensorboard: A folder to which the metrics go as well, for TensorBoard.
     """
     from crosscam.recipes import parse_settings
 
@@ -181,6 +183,7 @@ def train(
         source=source,
         from_model=from_model,
         replay=replay or (),
+        tensorboard=tensorboard,
         device=device,
     )
     printing.training(result)
@@ -202,21 +205,30 @@ def evaluate(
     calibration_crops: int = 640,
     seed: int = 0,
     rerank: bool = False,
+    worst: Path | None = None,
     device: Device = None,
     json: Json = False,
 ) -> None:
-    """Score a MODEL on DATA's query and gallery: CMC, mAP and mINP.
+    """Score a MODEL on DATA's crops and tracks: CMC, mAP and mINP.
 
     Args:
         model: The folder that train wrote.
-        data: Crops with person and split.
+        data: Crops with person. The split 'query' is ranked against 'gallery'; or, with no split, all against all.
         statistics: Each camera's, the data set's (AdaBN), or the model's. By default, as it was trained.
         calibration_crops: How many unlabelled crops to estimate statistics from. By default, 640.
         seed: Of the draw of those crops.
         rerank: Apply k-reciprocal re-ranking.
+        worst: An HTML file to write, with ranked pictures for the worst queries.
     """
     result = crosscam.evaluate(
-        model, data, statistics=statistics, calibration_crops=calibration_crops, seed=seed, rerank=rerank, device=device
+        model,
+        data,
+        statistics=statistics,
+        calibration_crops=calibration_crops,
+        seed=seed,
+        rerank=rerank,
+        worst=worst,
+        device=device,
     )
     (printing.as_json if json else printing.evaluation)(result)
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from crosscam.metrics.ranking import RankingScores
     from crosscam.online.events import Event
     from crosscam.site.indexing import Indexing
     from crosscam.training.session import Training
@@ -87,14 +88,15 @@ def training(result: Training) -> None:
     print(f"Trained {result.steps:,} steps in {result.seconds / 60:.1f} minutes: {result.model}")
 
 
-def _scores(results: dict[str, Evaluation]) -> None:
+def _scores(results: Mapping[str, RankingScores]) -> None:
     names = ("rank1", "rank5", "rank10", "rank20", "mAP", "mINP")
     rows = [(title, *(f"{getattr(each, name):.1f}" for name in names)) for title, each in results.items()]
     _table(("", *names), rows)
 
 
 def evaluation(result: Evaluation) -> None:
-    _scores({f"{result.statistics} statistics{', re-ranked' if result.reranked else ''}": result})
+    _scores({"crops": result} | ({"tracks": result.tracks} if result.tracks else {}))
+    print(f"With {result.statistics} statistics{', re-ranked' if result.reranked else ''}.")
     print(f"{result.queries:,} queries scored; {result.skipped_queries:,} had no match in another camera.")
 
 

@@ -91,6 +91,11 @@ def refusing_damage(path: Path) -> Iterator[None]:
         raise InputError(f"{path} is damaged ({error}). Restore it from a copy, or make it again.") from error
 
 
+def read_metrics(model: Path) -> list[dict[str, Any]]:
+    with refusing_damage(path := model / METRICS):
+        return [json.loads(line) for _, line in text_lines(path)] if path.exists() else []
+
+
 def is_output(folder: Path) -> bool:
     """Whether crosscam wrote this folder, so that a search for input passes over it."""
     return any((folder / name).exists() for name in ("run.json", "data.json", "index.json", "model.json"))

@@ -19,11 +19,11 @@ def reranked_chunks(
     The last three are the paper's k1, k2 and lambda. As in the authors' code, the plain distance is the
     squared Euclidean one, as a share of each crop's largest.
     """
-    vectors = np.concatenate([queries, gallery])
+    vectors = queries if gallery is queries else np.concatenate([queries, gallery])
     nearest, largest = _nearest(vectors, max(neighbours + 1, averaged))
     weights = _weights(vectors, _expanded(nearest, neighbours), largest)
     weights = (_marks(nearest[:, :averaged]) / min(averaged, len(vectors))) @ weights  # Eq. 11.
-    by_neighbour = weights[len(queries) :].tocsc()
+    by_neighbour = weights[len(vectors) - len(gallery) :].tocsc()
     step = max(1, _CHUNK_VALUES // len(gallery))
     for start in range(0, len(queries), step):
         rows = slice(start, min(start + step, len(queries)))

@@ -48,5 +48,5 @@ class Epcsl(Method[MethodOptions]):
         encoded = encode(self._members[batch.cameras[0]], batch)
         return {"own_camera": multi_task(self.heads(encoded.features), encoded.tracks)}
 
-    def result(self) -> Network:
+    def current(self) -> Network:
         return Ensemble(encoders_in(self)) if self.others else self.encoder

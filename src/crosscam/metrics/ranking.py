@@ -42,33 +42,44 @@ def similarity_chunks(queries: Floats, gallery: Floats) -> Iterator[Floats]:
 
 
 def score_ranking(similarities: Iterable[Floats], queries: Labels, gallery: Labels) -> RankingScores:
-    """Score chunks of query rows. A query's own person in its own camera is left out of its ranking."""
+    return summarise_ranks(rank_matches(similarities, queries, gallery))
+
+
+def rank_matches(similarities: Iterable[Floats], queries: Labels, gallery: Labels) -> list[Ints]:
+    """From chunks of query rows, the ranks of each query's true matches, ascending from 1.
+
+    A query's own person in its own camera is left out of its ranking.
+    """
     crops_of = members(gallery.people + 1, int(queries.people.max()) + 2)
     # No comparison with NaN holds, so nobody would be ahead of a match.
     rows = (row for chunk in similarities for row in np.nan_to_num(chunk, nan=-np.inf))
-    first_ranks, precisions, penalties = [], [], []
+    ranks: list[Ints] = []
     for row, person, camera in zip(rows, queries.people, queries.cameras, strict=True):
         same = crops_of[person + 1]
         matches = np.sort(row[same[gallery.cameras[same] != camera]])[::-1]
         if person < 0 or not len(matches):
+            ranks.append(np.empty(0, np.int64))
             continue
         # Only non-matches ahead of the last match matter, which spares sorting the gallery. Ties go to them.
         ahead = row >= matches[-1]
         ahead[same] = False
         non_matches = np.sort(row[ahead])
-        found = np.arange(1, len(matches) + 1)
-        ranks = found + len(non_matches) - np.searchsorted(non_matches, matches)
-        first_ranks.append(ranks[0])
-        precisions.append((found / ranks).mean())
-        penalties.append(len(matches) / ranks[-1])
-    if not first_ranks:
+        ranks.append(np.arange(1, len(matches) + 1) + len(non_matches) - np.searchsorted(non_matches, matches))
+    return ranks
+
+
+def average_precision(ranks: Ints) -> float:
+    return float(np.mean(np.arange(1, len(ranks) + 1) / ranks))
+
+
+def summarise_ranks(ranks: list[Ints]) -> RankingScores:
+    if not (scored := [each for each in ranks if len(each)]):
         raise InputError(
             "No query's person is in the gallery under another camera, so there is nothing to score. "
             "Check that person labels hold across cameras, and that the cameras are the real ones."
         )
-    rank1, rank5, rank10, rank20 = (100 * float(np.mean(np.array(first_ranks) <= k)) for k in (1, 5, 10, 20))
-    mean_precision, mean_penalty = 100 * float(np.mean(precisions)), 100 * float(np.mean(penalties))
-    scored = len(first_ranks)
-    return RankingScores(
-        rank1, rank5, rank10, rank20, mean_precision, mean_penalty, scored, len(queries.people) - scored
-    )
+    first = np.array([each[0] for each in scored])
+    rank1, rank5, rank10, rank20 = (100 * float(np.mean(first <= k)) for k in (1, 5, 10, 20))
+    precision = 100 * float(np.mean([average_precision(each) for each in scored]))
+    penalty = 100 * float(np.mean([len(each) / each[-1] for each in scored]))
+    return RankingScores(rank1, rank5, rank10, rank20, precision, penalty, len(scored), len(ranks) - len(scored))

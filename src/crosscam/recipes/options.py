@@ -51,12 +51,16 @@ class SamplerOptions(Options):
     cameras: NonNegativeInt = 0
     tracks: Annotated[int, Field(ge=2)] = 2
     crops: PositiveInt = 4
+    #: Where the cameras are too few to give a batch so many tracks, each gives more than `tracks`.
+    least_tracks: NonNegativeInt = 0
 
 
 class AugmentOptions(Options):
     flip: Share = 0.5
     #: The largest shift, as a share of the crop's width.
     shift: Share = 0.08
+    #: The largest share of each side that is cut away, before the rest is scaled up (a random resized crop).
+    zoom: Annotated[float, Field(ge=0, lt=1)] = 0
     erase: Share = 0
     #: The chance of other colours and less detail, as another camera might give.
     restyle: Share = 0
@@ -99,6 +103,8 @@ class Recipe(Options):
     most_epochs: PositiveFloat | None = None
     #: The length that `epochs` gives is cut to this many steps for each track. Setting `epochs` over a recipe lifts it.
     most_steps_per_track: PositiveFloat | None = None
+    #: Whether the tracks behind the validation score are kept out of training, so that it can show overfitting.
+    hold_out: bool = False
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     #: Checked by the method that it names.
     method: dict[str, Any]

@@ -122,9 +122,13 @@ class Method(nn.Module, ABC, Generic[OptionsT]):
     def after_step(self) -> None:
         """Update memory banks. Not called for a step that was dropped as not finite."""
 
+    def current(self) -> Network:
+        """The network as it is now, for validation."""
+        return self.encoder
+
     def result(self) -> Network:
         """What the MODEL keeps."""
-        return self.encoder
+        return self.current()
 
     def history(self) -> History | None:
         """From a method that teaches links of its own finding: how far `link` may believe each of them."""

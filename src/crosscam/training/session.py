@@ -15,7 +15,7 @@ import torch
 from crosscam.core.arrays import spread
 from crosscam.core.crops import Crops
 from crosscam.core.errors import DivergedError, InputError
-from crosscam.core.files import StrPath, read_manifest, refusing_damage, write_json
+from crosscam.core.files import StrPath, read_manifest, read_metrics, refusing_damage, write_json
 from crosscam.core.progress import log
 from crosscam.core.transactions import owning
 from crosscam.datasets.batches import TrainingCrops
@@ -26,13 +26,15 @@ from crosscam.models.folder import FORMAT, FORMATS, MANIFEST, RUN, save_model
 from crosscam.models.history import save_history
 from crosscam.models.statistics import set_statistics
 from crosscam.recipes.options import Recipe
-from crosscam.runtime.processes import from_lead
+from crosscam.runtime.processes import from_lead, process_number
 from crosscam.training.continuing import Parent, save_classifiers
 from crosscam.training.loop import CHECKPOINT, fit
 from crosscam.training.method import Method
 from crosscam.training.plan import steps_for_epochs, steps_for_seconds
 from crosscam.training.rounds import Association, read_associations, save_association
 from crosscam.training.sets import TrainingSets, choose_sets
+from crosscam.training.tensorboard import copying_to
+from crosscam.training.validation import Validation, choose_probes
 
 
 class OtherRunError(InputError):
@@ -60,17 +62,25 @@ def train_on(
     source: StrPath | None = None,
     parent: Parent | None = None,
     replay: Sequence[StrPath] = (),
+    tensorboard: Path | None = None,
 ) -> Training:
     if minutes is not None and not 0 < minutes < math.inf:
         raise InputError(f"--minutes is {minutes}. Give a number above 0.")
     recipe = recipe.model_copy(update={"method": kind.read_options(recipe).model_dump()})
+    probes = choose_probes(crops, recipe.hold_out)
+    validating = partial(Validation.of, crops, probes, recipe.encoder.size)
+    if recipe.hold_out and probes:
+        crops = crops.take(~np.isin(crops.tracks, crops.tracks[np.hstack(probes)]))
     sets = choose_sets(crops, kind, recipe, source, replay)
     request = {"recipe": recipe.model_dump(mode="json"), "minutes": minutes, "data": " ".join(sets.fingerprints)}
     with ExitStack() as stack:
+        board = tensorboard if process_number() == 0 else None
+        on_records = stack.enter_context(copying_to(board)) if board else lambda _: None
         from_lead(lambda: stack.enter_context(owning(folder, "MODEL", RUN, MANIFEST)))
         steps = from_lead(lambda: _earlier_steps(folder, kind, request))
         if steps is not None and from_lead((folder / MANIFEST).exists):
             log.info("%s is already trained.", folder)
+            from_lead(lambda: on_records(read_metrics(folder)))
         else:
             method = stack.enter_context(_built(kind, recipe, sets, parent, folder)).to(device)
             if steps is None:
@@ -79,7 +89,8 @@ def train_on(
             if steps:
                 shown = method.crops
                 log.info("Training for %d steps on %d crops in %d tracks.", steps, len(shown), len(shown.sightings))
-                fit(method, steps, folder, partial(save_association, folder, sets.shown[0]))
+                validation = validating() if probes else None
+                fit(method, steps, folder, partial(save_association, folder, sets.shown[0]), validation, on_records)
             from_lead(partial(_save, method, steps, sets, parent, folder))
         from_lead(lambda: (folder / CHECKPOINT).unlink(missing_ok=True))
         associations = from_lead(lambda: read_associations(folder, crops))

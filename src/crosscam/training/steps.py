@@ -28,6 +28,8 @@ class Stepper:
         self._device = method.encoder.device
         self._names: dict[torch.Tensor, str] = {each: name for name, each in method.named_parameters()}
         self._failures = 0
+        #: `optimizer.rate` as the schedule scaled it at the last step.
+        self.rate = 0.0
         self._ahead: tuple[int, dict[str, Batch]] | None = None
         full, epochs = phase.optimizer.full_rate_epochs, int(len(span) / phase.steps_per_epoch)
         self._rate_share = full / epochs if 0 < full < epochs else 1.0
@@ -80,6 +82,7 @@ class Stepper:
         share = self._rate_share * self._phase.schedule(self._method.progress)
         for group in (group for optimizer in self._optimizers for group in optimizer.param_groups):
             group["lr"] = group["full_rate"] * share
+        self.rate = self._phase.optimizer.rate * share
 
         terms = self._method.losses(batches)
         for parameter in self._names:

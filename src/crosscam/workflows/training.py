@@ -33,6 +33,7 @@ def train(
     source: StrPath | None = None,
     from_model: StrPath | None = None,
     replay: Sequence[StrPath] = (),
+    tensorboard: StrPath | None = None,
     device: str | None = None,
 ) -> Training:
     """Learn from DATA's training split, and write a MODEL to `out`.
@@ -41,7 +42,8 @@ def train(
     again finishes an interrupted run, and does nothing to a finished one.
 
     `source` is the labelled set for domain adaptation. `from_model` is a MODEL to continue, and `replay`
-    names sets that it learned from, of which exemplars are trained on too.
+    names sets that it learned from, of which exemplars are trained on too. `tensorboard` is a folder to which
+    the metrics go as well.
     """
     started = time.monotonic()
     flags = {
@@ -61,6 +63,6 @@ def train(
     resolved = resolve(len(crops.first_rows), crops.has("track_boxes"))
     if minutes is not None and (epochs is not None or resolved.steps is not None):
         raise InputError("--minutes sets the length of training, so leave out --epochs and steps.")
-    chosen = join_processes(choose_device(device))
+    chosen, board = join_processes(choose_device(device)), None if tensorboard is None else Path(tensorboard)
     with advising_on_weights("Then pass --set encoder.weights=FILE."):
-        return train_on(crops, Path(out), kind, resolved, minutes, chosen, started, source, parent, replay)
+        return train_on(crops, Path(out), kind, resolved, minutes, chosen, started, source, parent, replay, board)
