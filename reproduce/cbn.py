@@ -15,6 +15,7 @@ from reproduce.lab import NORMS, Lab
 from reproduce.tables import PUBLISHED, beside, new_table, rank1_and_map
 
 _CALIBRATION_BATCHES, _BATCH = (1, 5, 10, 20, 50), 64
+_SOURCE_ALONE = {"method.target_weight": 0}
 _TWO_SETS = "This needs two training sets."
 
 
@@ -71,6 +72,7 @@ def adaptation(lab: Lab) -> Table:
             for method, trained in (
                 (label, lab.train(source, "supervised", norm)),
                 (f"BoT+{label}", lab.train(source, "bot", norm)),
+                (f"ECN's source alone+{label}", lab.train(target, "ecn", norm, source=source, changes=_SOURCE_ALONE)),
                 (f"ECN+{label}", lab.train(target, "ecn", norm, source=source)),
             ):
                 cell = beside(rank1_and_map(lab.score(trained.model, target)), "cbn", method, source, target)

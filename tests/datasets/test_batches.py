@@ -2,6 +2,7 @@ from collections import Counter
 from itertools import islice
 
 import numpy as np
+import pytest
 import torch
 
 from crosscam.core.pictures import NEUTRAL
@@ -9,6 +10,7 @@ from crosscam.datasets import read_crops
 from crosscam.datasets.augment import augment
 from crosscam.datasets.pixels import PictureFiles, decoded
 from crosscam.datasets.sampling import CameraSampler
+from crosscam.recipes import load_recipe
 from crosscam.recipes.options import AugmentOptions, SamplerOptions
 
 
@@ -25,6 +27,21 @@ def test_the_papers_sampler_takes_two_tracks_of_four_crops_from_every_camera():
         assert set(Counter(batch).values()) == {4}
         assert Counter(cameras[track] for track in batch) == {0: 8, 1: 8, 2: 8}
     assert set(range(5, 14)) <= set(np.concatenate(batches[:5]))  # Every track before any comes twice.
+
+
+@pytest.mark.parametrize("recipe", ["mt", "mtml", "utal"])
+def test_the_papers_batch_does_not_shrink_with_the_cameras(recipe):
+    options = load_recipe(recipe).sampler.model_dump()
+    two, six = (draw(np.repeat(np.arange(cameras), 60), 1, **options)[0] for cameras in (2, 6))
+    assert len(set(two)) == len(set(six)) >= 12
+
+
+def test_zooming_shows_a_part_of_the_crop_at_full_size():
+    ramp = torch.arange(100, dtype=torch.uint8)[None, :, None, None].expand(64, 100, 50, 3)
+    rows = augment(ramp, AugmentOptions(shift=0, zoom=0.3), np.random.default_rng(0))[:, :, 0, 0].int()
+    shown = rows[:, -1] - rows[:, 0]
+    assert (rows.diff() >= 0).all()
+    assert 68 <= shown.min() < 75 < 95 < shown.max()
 
 
 def test_small_cameras_give_what_they_have_and_a_lone_track_is_passed_over():

@@ -13,13 +13,15 @@ from crosscam.runtime.devices import to_device
 def augment(
     pixels: torch.Tensor, options: AugmentOptions, rng: np.random.Generator, strength: float = 1.0
 ) -> torch.Tensor:
-    """Flip, shift and erase (crops, height, width, 3) uint8 pixels, as one look-up of source pixels."""
+    """Flip, zoom, shift and erase (crops, height, width, 3) uint8 pixels, as one look-up of source pixels."""
     count, height, width, _ = pixels.shape
     if options.restyle:
         pixels = _restyled(pixels, options.restyle, rng)
     reach = round(options.shift * width * strength**0.5)
-    rows = np.arange(height) + rng.integers(-reach, reach + 1, (count, 1))
-    columns = np.arange(width) + rng.integers(-reach, reach + 1, (count, 1))
+    rows, columns = (
+        _zoomed(count, side, options.zoom, rng) + rng.integers(-reach, reach + 1, (count, 1))
+        for side in (height, width)
+    )
     columns = np.where(rng.random((count, 1)) < options.flip, width - 1 - columns, columns)
     erased_rows, erased_columns = _erased(count, height, width, options.erase * strength, rng)
 
@@ -31,6 +33,14 @@ def augment(
     blank = outside | torch.logical_and(*grid(erased_rows, erased_columns))
     palette = torch.cat([pixels.reshape(-1, 3), to_device(np.array([NEUTRAL], np.uint8), pixels.device)])
     return palette.index_select(0, sources.masked_fill_(blank, len(palette) - 1).flatten()).view(pixels.shape)
+
+
+def _zoomed(count: int, side: int, zoom: float, rng: np.random.Generator) -> Ints:
+    """Along one side, the source of each crop's pixels."""
+    if not zoom:
+        return np.arange(side)
+    cut = rng.uniform(0, zoom, (count, 1))
+    return ((np.arange(side) + 0.5) * (1 - cut) + side * cut * rng.random((count, 1))).astype(np.int64)
 
 
 def _restyled(pixels: torch.Tensor, chance: float, rng: np.random.Generator) -> torch.Tensor:

@@ -1,5 +1,6 @@
 """Which crops go into each batch."""
 
+import math
 from collections.abc import Container, Iterator
 from typing import Protocol
 
@@ -74,14 +75,15 @@ class CameraSampler:
             if len(found) > 1 and (only is None or camera in only)
         ]
         self._cameras = min(options.cameras or len(self._tracks_of), len(self._tracks_of))
+        self._hand = max(options.tracks, math.ceil(options.least_tracks / max(self._cameras, 1)))
         sizes = np.array([len(found) for found in self._tracks_of])
         self._shares = sizes / sizes.sum()
         weights = self._shares if self._cameras < len(sizes) else None
-        hand = np.average(np.minimum(sizes, options.tracks), weights=weights)
+        hand = np.average(np.minimum(sizes, self._hand), weights=weights)
         self.batch_size = float(self._cameras * hand * options.crops)
 
     def batches(self, rng: np.random.Generator) -> Iterator[Ints]:
-        hands = [deal(found, self._options.tracks, rng) for found in self._tracks_of]
+        hands = [deal(found, self._hand, rng) for found in self._tracks_of]
         while True:
             cameras = np.sort(rng.choice(len(hands), self._cameras, replace=False, p=self._shares))
             tracks = np.concatenate([next(hands[camera]) for camera in cameras])

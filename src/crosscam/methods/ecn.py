@@ -1,6 +1,7 @@
 """Domain adaptation with an exemplar memory (Zhong et al., 2019): a labelled source, and DATA without labels."""
 
 from collections.abc import Mapping
+from typing import Self
 
 import numpy as np
 import torch
@@ -25,8 +26,10 @@ class EcnOptions(ClassifierOptions):
     #: Of the head that only training uses.
     width: PositiveInt = 4096
     dropout: Share = 0.5
+    #: At 0, the target is never seen: that is the paper's baseline, direct transfer with this network.
     target_weight: Share = 0.3
-    temperature: PositiveFloat = 0.05
+    #: The authors' 0.05 meets a memory that is written after dropout, which scales their logits by about 0.71.
+    temperature: PositiveFloat = 0.07
     #: The old vector's share in a memory update rises from 0 to this.
     last_keep: Share = 0.6
     neighbours: NonNegativeInt = 6
@@ -47,6 +50,14 @@ class Ecn(Method[EcnOptions]):
         self.head = nn.Sequential(nn.Linear(encoder.width, width, bias=False), nn.BatchNorm1d(width))
         self.source_classifier = Classifiers(width, [int(crops.people.max()) + 1])
         self.memory = MemoryBank(crops.per_epoch, width)
+        self._frozen = early_stages(encoder.backbone, recipe.encoder.size, self.options.frozen_stride)
+
+    def train(self, mode: bool = True) -> Self:
+        """Under batch norm, frozen layers keep ImageNet's statistics, so that both domains and the test share them."""
+        super().train(mode)
+        for stage in self._frozen if self.recipe.encoder.norm == "batch" else ():
+            stage.eval()
+        return self
 
     def phases(self) -> list[Phase]:
         """Restyling gives camera invariance, so only the target's crops get it."""
@@ -59,23 +70,26 @@ class Ecn(Method[EcnOptions]):
             "target": Stream(crops, target, recipe.augment),
             "source": Stream(crops, source, recipe.augment.model_copy(update={"restyle": 0})),
         }
-        frozen = early_stages(self.encoder.backbone, recipe.encoder.size, self.options.frozen_stride)
-        phase = Phase("training", 1, streams, recipe.optimizer, tenfold_drops(40 / 60), frozen)
+        if not self.options.target_weight:
+            del streams["target"]
+        phase = Phase("training", 1, streams, recipe.optimizer, tenfold_drops(40 / 60), self._frozen)
         return self.warmed_up([phase], self.options.warm_up)
 
     def losses(self, batches: Mapping[str, Batch]) -> dict[str, torch.Tensor]:
         options = self.options
-        # The target goes last, so that under batch norm the stored statistics lean to it.
-        source, target = (encode(self.encoder, batches[name], self.head) for name in ("source", "target"))
+        source = encode(self.encoder, batches["source"], self.head)
         predictions = self.source_classifier(functional.dropout(source.features.relu(), options.dropout))
+        terms = {"source": (1 - options.target_weight) * multi_task(predictions, source.people)}
+        if not options.target_weight:
+            return terms
+        # The target goes last, so that under batch norm the stored statistics lean to it.
+        target = encode(self.encoder, batches["target"], self.head)
         vectors = functional.normalize(target.features)
         logits = self.memory(functional.dropout(vectors, options.dropout)) / options.temperature
         neighbours = options.neighbours if self.progress >= options.neighbours_from else 0
         self._seen = (target.rows, vectors.detach())
-        return {
-            "source": (1 - options.target_weight) * multi_task(predictions, source.people),
-            "target": options.target_weight * invariance(logits, target.rows, neighbours),
-        }
+        return terms | {"target": options.target_weight * invariance(logits, target.rows, neighbours)}
 
     def after_step(self) -> None:
-        self.memory.update(*self._seen, self.options.last_keep * self.progress)
+        if self.options.target_weight:
+            self.memory.update(*self._seen, self.options.last_keep * self.progress)
