@@ -98,7 +98,7 @@ def assert_readable_or_refused(work, expected, snapshot):
 
 def test_running_again_after_a_kill_gives_the_result_of_an_unbroken_run(job, call, snapshot):
     arguments, reset, work, expected, seconds = job
-    for moment in map(random.Random(0).uniform, [0] * KILLS, [seconds] * KILLS):
+    for moment in map(random.Random(0).uniform, [0] * KILLS, [seconds] * KILLS, strict=True):
         reset()
         call(arguments, kill_after=moment)
         assert_readable_or_refused(work, expected, snapshot)

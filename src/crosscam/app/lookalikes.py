@@ -25,7 +25,7 @@ class Likenesses:
     weights: Floats
 
     @classmethod
-    def of(cls, held: Index, most_crops: int) -> "Likenesses":
+    def of(cls, held: Index, most_crops: int) -> Likenesses:
         parts, links = held.parts(), held.links().table
         parts = parts[int((np.cumsum([0, *(part.rows for part in parts[:0:-1])]) >= most_crops).sum()) :]
         if not parts:
@@ -36,7 +36,7 @@ class Likenesses:
         keys, weights = track_keys(links.take(rows[rows >= 0])), np.bincount(owners, crops.quality)[rows >= 0]
         return cls({key: row for row, key in enumerate(keys)}, unit(sums), weights.clip(max=10))
 
-    def among(self, links: pa.Table) -> "Lookalikes":
+    def among(self, links: pa.Table) -> Lookalikes:
         places = np.array([self.rows.get(key, -1) for key in track_keys(links)], np.int64)
         known = np.flatnonzero(places >= 0)
         return Lookalikes(links, known, self.vectors[places[known]], self.weights[places[known]])

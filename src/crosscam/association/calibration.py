@@ -133,7 +133,7 @@ class _Prior:
         return np.asarray(self.medians + draws * np.where(draws > 0, self.above, self.below))
 
     @classmethod
-    def of(cls, histograms: Floats, known_matches: Floats, sightings: int) -> "_Prior":
+    def of(cls, histograms: Floats, known_matches: Floats, sightings: int) -> _Prior:
         # Two sightings differ more than the halves of one track, and the more so the weaker the vectors are.
         halves = float(np.median([*known_matches, _USUAL_HALVES]))
         match = halves * (FITTED.match_share + (_BEST_MATCH_SHARE - FITTED.match_share) * max(halves, 0))

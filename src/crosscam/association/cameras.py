@@ -39,8 +39,8 @@ class CameraNetwork:
         vectors: Floats,
         alike: Pairs,
         people: Groups | None,
-        last: "CameraNetwork | None",
-    ) -> "CameraNetwork":
+        last: CameraNetwork | None,
+    ) -> CameraNetwork:
         """`vectors` are the sightings', and `alike` their pairs with log-odds by appearance.
 
         What the `last` fit tested on a clustering is kept, since later clusterings obey it and could only agree.

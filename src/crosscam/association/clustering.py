@@ -40,11 +40,11 @@ class Pairs(NamedTuple):
     log_odds: Floats
 
     @classmethod
-    def joined(cls, parts: Sequence["Pairs"]) -> "Pairs":
+    def joined(cls, parts: Sequence[Pairs]) -> Pairs:
         nothing = cls(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
         return cls(*map(np.concatenate, zip(nothing, *parts, strict=True)))
 
-    def take(self, rows: Ints | Bools) -> "Pairs":
+    def take(self, rows: Ints | Bools) -> Pairs:
         return Pairs(self.first[rows], self.second[rows], self.log_odds[rows])
 
 

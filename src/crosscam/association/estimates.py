@@ -25,7 +25,7 @@ class Estimates:
     @classmethod
     def of(
         cls, identities: Ints, kinds: Ints, confidence: Floats, missed: float, fewer: Floats, more: Floats
-    ) -> "Estimates":
+    ) -> Estimates:
         """The first three are by part. The last two are the probabilities of one person fewer, and of one more."""
         groups = renumber(identities)
         partners, people = np.bincount(groups)[groups] - 1, len(np.unique(groups[kinds == PERSON]))
@@ -34,7 +34,7 @@ class Estimates:
         return cls(2 * right / float(partners.sum()) if partners.any() else None, right, missed, count)
 
     @classmethod
-    def of_links(cls, links: Links) -> "Estimates":
+    def of_links(cls, links: Links) -> Estimates:
         table = links.table
         fewer, more = (numbers(pc.list_flatten(table[name])) for name in ("fewer", "more"))
         missed = float(np.nansum(numbers(table["missed"])))

@@ -128,9 +128,8 @@ def _fit_once(
     if "motion" in request.without:
         motion = Ties(motion.strengths * 0)
     given = Groups(components(count, *request.must_links.T))
-    start, joined, _ = agglomerate(
-        given, [motion, *cues.values()], *motion.strengths.nonzero(), np.log1p(FITTED.sighting_odds)
-    )
+    one, other = motion.strengths.nonzero()
+    start, joined, _ = agglomerate(given, [motion, *cues.values()], one, other, np.log1p(FITTED.sighting_odds))
     sightings = Sightings.of(tracklets, Groups(tracklets.stays(start.labels)), request.use_time)
 
     pooled, groups = sightings.pool(vectors), sightings.groups

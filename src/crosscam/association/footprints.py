@@ -29,10 +29,10 @@ class Footprints:
     def __len__(self) -> int:
         return len(self.ticks)
 
-    def take(self, rows: Ints | Bools) -> "Footprints":
+    def take(self, rows: Ints | Bools) -> Footprints:
         return Footprints(*(getattr(self, each.name)[rows] for each in fields(self)))
 
-    def at_once(self, other: "Footprints", shift: int) -> tuple[Ints, Ints]:
+    def at_once(self, other: Footprints, shift: int) -> tuple[Ints, Ints]:
         """Every pair, one from each, that is simultaneous if the other's clock is `shift` ticks ahead."""
         return expand_ranges(*(np.searchsorted(other.ticks, self.ticks + shift + by) for by in (0, 1)))
 

@@ -18,7 +18,7 @@ class Groups:
     labels: Ints
 
     @classmethod
-    def of(cls, labels: Ints) -> "Groups":
+    def of(cls, labels: Ints) -> Groups:
         return cls(renumber(labels))
 
     def __len__(self) -> int:

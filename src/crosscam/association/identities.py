@@ -46,7 +46,7 @@ class Identities:
     camera_pairs: list[CameraPair]
 
     @classmethod
-    def given(cls, tracklets: Tracklets, identities: Ints, confidence: Floats) -> "Identities":
+    def given(cls, tracklets: Tracklets, identities: Ints, confidence: Floats) -> Identities:
         """Those that were decided as they were seen. Both arrays are by tracklet."""
         groups, nothing = Groups.of(identities), Pairs.joined([])
         alone, no_events = groups.total(confidence) / groups.sizes, (np.empty((2, 0), np.int64), np.empty(0))

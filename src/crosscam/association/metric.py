@@ -52,7 +52,7 @@ class Views:
     metric: Metric
 
     @classmethod
-    def of(cls, features: AppearanceFeatures, tracklets: Tracklets, trained_here: bool = False) -> "Views":
+    def of(cls, features: AppearanceFeatures, tracklets: Tracklets, trained_here: bool = False) -> Views:
         """A network `trained_here` finds close matches because it was told to, so colour keeps its full share."""
         both = [
             _reduced(*each, tracklets) for each in zip((features.network, features.colours), _COMPONENTS, strict=True)
@@ -65,14 +65,14 @@ class Views:
         metric, colours = Metric(centres, (axes[0] * scales[0], axes[1] * scales[-1])), features.colours
         return cls(means, samples * scales, colours.tracklets, colours.quality, features.network.varied, metric)
 
-    def placeless(self, tracklets: Tracklets, classes: Ints) -> "Views":
+    def placeless(self, tracklets: Tracklets, classes: Ints) -> Views:
         """Less what each tracklet owes to its place in the frame."""
         metric = replace(self.metric, places=fit_places(tracklets, self.means, classes))
         effects = place_effects(metric.places, tracklets, self.means.shape[1])
         samples = self.samples - effects[self.tracklets]
         return replace(self, means=np.subtract(self.means, effects, out=effects), samples=samples, metric=metric)
 
-    def whitened(self, classes: Ints, tracks: Ints) -> "Whitened":
+    def whitened(self, classes: Ints, tracks: Ints) -> Whitened:
         """The crops of each of the tracklets' `classes` are one person's.
 
         It is cross-fitted: a track is whitened by what the other folds of `tracks` show, so that a wrong label does
@@ -132,7 +132,7 @@ def _evening(samples: Floats, quality: Floats, tracks: int) -> Floats:
     # Lesser directions are those of single tracks, and would set each apart from its partners.
     leading[: max(0, len(leading) - int(tracks / FITTED.tracks_per_direction))] = False
     scales = np.ones_like(variances)
-    scales[leading] = np.sqrt(variances[leading].sum() / max(leading.sum(), 1) / variances[leading])
+    scales[leading] = np.sqrt(variances[leading].sum() / max(int(leading.sum()), 1) / variances[leading])
     return np.asarray(axes * scales.clip(FITTED.most_evening**-0.5, FITTED.most_evening**0.5) @ axes.T, np.float32)
 
 

@@ -63,7 +63,7 @@ class SavedFit:
     network: CameraNetwork
 
     @classmethod
-    def of(cls, fit: Fit) -> "SavedFit":
+    def of(cls, fit: Fit) -> SavedFit:
         return cls(fit.metric, fit.appearance.main, fit.prior, fit.motion, replace(fit.network, footprints=[]))
 
     def likeness(self, looks: Looks, cameras: Ints, groups: Groups, one: Ints, other: Ints) -> Floats:

@@ -46,7 +46,7 @@ def find_overlap(
     `vectors` are the tracklets'. A `stated` overlap need not beat chance.
     """
     anchors = one.take(one.clear & one.walking)
-    if min(len(anchors), other.clear.sum()) < _LEAST_SUPPORT:
+    if min(len(anchors), int(other.clear.sum())) < _LEAST_SUPPORT:
         return None
     search = _Search(anchors.take(spread(len(anchors), _ANCHORS)), other, vectors)
     usual = search.climb(0) if not shared_clock else search.fit(0, _CAREFUL_TRIES)

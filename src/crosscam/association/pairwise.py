@@ -23,7 +23,7 @@ class Ties:
     prior: float = 0.0
 
     @classmethod
-    def of(cls, count: int, first: Ints, second: Ints, odds: Floats) -> "Ties":
+    def of(cls, count: int, first: Ints, second: Ints, odds: Floats) -> Ties:
         return cls(pair_table(count, first, second, np.log1p(odds)))
 
     def score(self, groups: Groups, one: Ints, other: Ints) -> Floats:

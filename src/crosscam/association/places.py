@@ -28,7 +28,7 @@ class PlaceEffect:
     weights: Floats
 
     @classmethod
-    def fit(cls, boxes: Floats, features: Floats, crops: Floats, classes: Ints) -> "PlaceEffect":
+    def fit(cls, boxes: Floats, features: Floats, crops: Floats, classes: Ints) -> PlaceEffect:
         """From tracklets: their middle `boxes`, how many clear `crops` they have, and their people."""
         height = float(np.median(sizes(boxes)[:, 1].clip(1)))
         landmarks = _places(boxes[spread(len(boxes), _LANDMARKS)], height)

@@ -33,7 +33,7 @@ class Sightings:
     shares: Floats
 
     @classmethod
-    def of(cls, tracklets: Tracklets, groups: Groups, use_time: bool) -> "Sightings":
+    def of(cls, tracklets: Tracklets, groups: Groups, use_time: bool) -> Sightings:
         main, crops = best_by(groups.labels, tracklets.weights), groups.total(tracklets.weights)
         start, end = ranges_by(groups.labels, tracklets.start, tracklets.end)
         if not use_time:

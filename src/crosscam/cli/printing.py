@@ -1,7 +1,5 @@
 """Results for a terminal. Everything is printed as plain text, so that users' labels stay text."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Mapping, Sequence

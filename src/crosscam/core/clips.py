@@ -88,7 +88,7 @@ class ClipRecord:
         """All that can change without cutting it again."""
         return self.camera, self.clip, self.start, self.clock, self.doubtful_start
 
-    def giving_way(self, taken: set[tuple[str, str]]) -> "ClipRecord":
+    def giving_way(self, taken: set[tuple[str, str]]) -> ClipRecord:
         """Under a name that is not `taken`, which it then takes."""
         record, number = self, 0
         while (record.camera, record.clip) in taken:

@@ -87,7 +87,7 @@ class Crops:
     layout: Layout | None = None
 
     @classmethod
-    def from_columns(cls, **columns: Any) -> "Crops":
+    def from_columns(cls, **columns: Any) -> Crops:
         return cls(pa.table(columns, schema=pa.schema(COLUMNS.field(name) for name in columns)))
 
     def __len__(self) -> int:
@@ -107,7 +107,7 @@ class Crops:
         """A numeric column, with NaN for what is missing."""
         return numbers(self.column(name))
 
-    def with_column(self, name: str, values: Any) -> "Crops":
+    def with_column(self, name: str, values: Any) -> Crops:
         """With one of `COLUMNS` replaced or added."""
         field, names = COLUMNS.field(name), self.table.column_names
         column = pa.array(values, field.type)
@@ -115,11 +115,11 @@ class Crops:
             return replace(self, table=self.table.set_column(names.index(name), field, column))
         return replace(self, table=self.table.append_column(field, column))
 
-    def with_contents(self) -> "Crops":
+    def with_contents(self) -> Crops:
         """With `content`, for which the pictures are read unless `ingest` has given it."""
         return self if self.has("content") else self.with_column("content", list(map(content_digest, self.paths)))
 
-    def take(self, rows: Ints | Bools) -> "Crops":
+    def take(self, rows: Ints | Bools) -> Crops:
         positions = np.flatnonzero(rows) if rows.dtype == bool else rows
         return replace(self, table=self.table.take(positions))
 
@@ -130,7 +130,7 @@ class Crops:
     def in_tracks(self, keys: Container[TrackKey]) -> Bools:
         return np.array([key in keys for key in self.track_keys], bool)[self.tracks]
 
-    def anonymous(self) -> "Crops":
+    def anonymous(self) -> Crops:
         """Without the person, or any of the user's own columns, which might stand for the person."""
         own = {*COLUMNS.names, *(CROP_BOX if self.has("clip_id") else ())} - {"person"}
         kept = [name for name in self.table.column_names if name in own]
@@ -205,5 +205,5 @@ class Embeddings:
         if self.vectors.ndim != 2 or len(self.vectors) != len(self.crops):
             raise ValueError(f"{len(self.crops)} crops cannot have vectors of shape {self.vectors.shape}")
 
-    def take(self, rows: Ints | Bools) -> "Embeddings":
+    def take(self, rows: Ints | Bools) -> Embeddings:
         return Embeddings(self.crops.take(rows), self.vectors[rows])

@@ -28,7 +28,7 @@ class Descriptors:
     varied: bool = True
 
     @classmethod
-    def of(cls, parts: Iterable[Floats], tracklets: Ints, quality: Floats) -> "Descriptors":
+    def of(cls, parts: Iterable[Floats], tracklets: Ints, quality: Floats) -> Descriptors:
         """From (crops, width) arrays that follow each other, with each crop's tracklet and quality."""
         # Runs of neighbouring tracklets, so that a sampled track is mostly whole.
         stretches = tracklets // 8

@@ -85,7 +85,7 @@ def refusing_damage(path: Path) -> Iterator[None]:
     """Report a failure to parse one of crosscam's own files as damage to it."""
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:  # Each of the file libraries has error types of its own.
         raise InputError(f"{path} is damaged ({error}). Restore it from a copy, or make it again.") from error

@@ -82,10 +82,10 @@ class Links:
     table: pa.Table
 
     @classmethod
-    def sorted(cls, table: pa.Table) -> "Links":
+    def sorted(cls, table: pa.Table) -> Links:
         return cls(table.take(np.lexsort((numbers(table["start"]), table["identity"].to_numpy()))))
 
-    def without(self, identities: Iterable[int]) -> "Links":
+    def without(self, identities: Iterable[int]) -> Links:
         return Links(self.table.filter(~among(self.table["identity"], identities)))
 
     @property

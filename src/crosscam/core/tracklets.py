@@ -67,7 +67,7 @@ class Tracklets:
     layout: Layout
 
     @classmethod
-    def of(cls, crops: Crops) -> "Tracklets":
+    def of(cls, crops: Crops) -> Tracklets:
         rows, whole, paths = crops.tracklet_rows, Tracks.of(crops), Trajectories.of(crops)
         tracks, traced = crops.tracks[rows], np.diff(paths.offsets) > 0
         own = crops.numbers("clip_start")[rows] + paths.at_ends(paths.seconds)

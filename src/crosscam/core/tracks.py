@@ -21,7 +21,7 @@ class Tracks:
     dated: Bools
 
     @classmethod
-    def of(cls, crops: Crops) -> "Tracks":
+    def of(cls, crops: Crops) -> Tracks:
         times = crops.numbers("time")
         early, late = np.fmin(times, crops.numbers("track_start")), np.fmax(times, crops.numbers("track_end"))
         dated = has_true_date(crops.table)[crops.first_rows]

@@ -28,7 +28,7 @@ class Trajectories:
     offsets: Ints
 
     @classmethod
-    def of(cls, crops: Crops) -> "Trajectories":
+    def of(cls, crops: Crops) -> Trajectories:
         lists = crops.column("track_boxes").combine_chunks()
         owners, boxes = pc.list_parent_indices(lists).to_numpy(), lists.flatten()
         order = np.lexsort((boxes.field("frame").to_numpy(), crops.tracklets[owners]))

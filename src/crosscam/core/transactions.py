@@ -5,14 +5,11 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
 
 from filelock import FileLock, Timeout
 
 from crosscam.core.errors import BusyError, InputError
 from crosscam.core.files import flush, inside, visible, write_json
-
-ResultT = TypeVar("ResultT")
 
 _PENDING = ".pending"
 _COMMIT = ".commit.json"
@@ -109,7 +106,7 @@ def recover(folder: Path) -> None:
             (folder / _COMMIT).unlink()
 
 
-def read_consistently(manifest: Path, read: Callable[[], ResultT]) -> ResultT:
+def read_consistently[ResultT](manifest: Path, read: Callable[[], ResultT]) -> ResultT:
     """Call `read` until no change overlaps it, as under a seqlock. Every change must write a new `manifest`."""
     while True:
         before = version_of(manifest)
@@ -128,7 +125,7 @@ def version_of(path: Path) -> tuple[int, ...]:
     """It differs once the file has been replaced. It is empty if there is none."""
     try:
         status = path.stat()
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return ()
     return status.st_ino, status.st_mtime_ns, status.st_size
 

@@ -37,7 +37,7 @@ class TrainingCrops:
     sets: Ints
 
     @classmethod
-    def of(cls, crops: Crops, pixels: PixelSource, set_sizes: Sequence[int] = ()) -> "TrainingCrops":
+    def of(cls, crops: Crops, pixels: PixelSource, set_sizes: Sequence[int] = ()) -> TrainingCrops:
         sets = np.repeat(np.arange(len(set_sizes) or 1), set_sizes or len(crops))
         return cls(
             pixels,

@@ -54,7 +54,7 @@ class Ingested:
     layout: Layout
 
     @classmethod
-    def open(cls, folder: Path) -> "Ingested":
+    def open(cls, folder: Path) -> Ingested:
         recover(folder)
         manifest = read_manifest(folder / MANIFEST, "DATA", FORMATS)
         if not manifest.get("whole"):
@@ -63,7 +63,7 @@ class Ingested:
             return replace(cls.found_in(folder), layout=Layout.model_validate(manifest.get("layout", {})))
 
     @classmethod
-    def found_in(cls, folder: Path) -> "Ingested":
+    def found_in(cls, folder: Path) -> Ingested:
         """The clips that are whole, in a folder that may be unfinished, partly deleted or absent."""
         records, homes = {}, {}
         for home in subfolders(folder.resolve() / CLIPS) if (folder / CLIPS).is_dir() else ():

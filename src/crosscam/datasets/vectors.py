@@ -24,7 +24,7 @@ def given_vectors(crops: Crops, width: int | None = None) -> Floats:
     for path, value in zip(crops.paths, crops.table[GIVEN], strict=True):
         try:
             vectors.append(vector := _parsed(value))
-        except (TypeError, ValueError, pa.ArrowException):
+        except TypeError, ValueError, pa.ArrowException:
             raise InputError(
                 f"The embedding of {path} is not a list of numbers. Correct it, or drop the row."
             ) from None

@@ -56,7 +56,7 @@ def find_conditions(tracks: Floats, known: Sequence[Sequence[float]]) -> Ints:
     smoothed = median_filter(points, (LEAST_TRACKS + 1, 1), mode="mirror")
     left = cdist(smoothed, centres).min(axis=1, initial=np.inf) > _FAR
     while left.sum() >= (LEAST_TRACKS if len(centres) else 1):
-        seeds = smoothed[left][spread(left.sum(), _SAMPLED)]
+        seeds = smoothed[left][spread(int(left.sum()), _SAMPLED)]
         densest = seeds[(cdist(seeds, seeds) < _FAR / 2).sum(axis=1).argmax()]
         alike = left & (np.linalg.norm(smoothed - densest, axis=1) < _FAR)
         centre, count = np.median(points[alike], axis=0), alike.sum()

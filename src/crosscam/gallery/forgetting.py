@@ -54,7 +54,7 @@ def anchors_before(crops: Crops, date: datetime) -> pa.Table:
     for each, own in zip(ids, members(clips + 1)[1:], strict=True):
         if older[own].any():
             last = own[older[own]][frames[own[older[own]]].argmax()]
-            rate = (crop_frames[own].max() - 1) / max(crop_seconds[own].max(), 1e-3)
+            rate = (crop_frames[own].max() - 1) / crop_seconds[own].max(initial=1e-3)
             reached = min(frames[last] + left[last] * rate - 1e-6, frames[own[~older[own]]].min(initial=2**31) - 1)
             rows.append({"clip_id": each, "last_frame": int(max(reached, frames[last]))})
     tabled = conformed(whole_tracks_of(crops).filter(older & (clips < 0)), ANCHOR_COLUMNS)

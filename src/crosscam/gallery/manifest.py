@@ -35,7 +35,7 @@ class When(BaseModel):
     undated: bool = False
 
     @classmethod
-    def of(cls, start: Floats, end: Floats) -> "When":
+    def of(cls, start: Floats, end: Floats) -> When:
         """From dates, or NaN."""
         return cls(periods=periods_of(start, end, _BRIDGED_SECONDS).tolist(), undated=bool(np.isnan(start).any()))
 
@@ -43,7 +43,7 @@ class When(BaseModel):
     def array(self) -> Floats:
         return np.array(self.periods).reshape(-1, 2)
 
-    def __or__(self, other: "When") -> "When":
+    def __or__(self, other: When) -> When:
         both = When.of(*np.concatenate([self.array, other.array]).T)
         return When(periods=both.periods, undated=self.undated or other.undated)
 
@@ -62,7 +62,7 @@ class Part(BaseModel):
     when: When
 
     @classmethod
-    def of(cls, name: str, condition: int | None, rows: Crops) -> "Part":
+    def of(cls, name: str, condition: int | None, rows: Crops) -> Part:
         numbers, ids = encode(rows.column("clip_id").fill_null(TABLE))
         counts = [(len(own), len(np.unique(rows.tracks[own]))) for own in members(numbers)]
         return cls(

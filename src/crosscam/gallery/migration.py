@@ -85,8 +85,8 @@ def _clips(crops: Crops) -> dict[str, ClipRecord]:
         own = crops.take(rows)
         (first,), frames, times = own.table.slice(0, 1).to_pylist(), own.numbers("frame"), own.numbers("time")
         # The clip's start was not kept, but its crops' frames and times lead back to it.
-        start = times.min() - (frames.min() - 1) * np.ptp(times) / max(np.ptp(frames), 1)
-        start = None if np.isnan(start) else round(float(start), 3)
+        seconds = float(times.min() - (frames.min() - 1) * np.ptp(times) / max(float(np.ptp(frames)), 1))
+        start = None if np.isnan(seconds) else round(seconds, 3)
         clips[each] = ClipRecord(
             each,
             first["camera"],

@@ -39,14 +39,14 @@ class Retrieval:
     rerank: bool = False
 
     @classmethod
-    def of(cls, embeddings: Embeddings, rerank: bool = False) -> "Retrieval":
+    def of(cls, embeddings: Embeddings, rerank: bool = False) -> Retrieval:
         """Without splits, every crop is a query against all the others."""
         if not embeddings.crops.has("split"):
             return cls(embeddings, embeddings, rerank)
         queries, gallery = (embeddings.take(embeddings.crops.in_split(split)) for split in ("query", "gallery"))
         return cls(queries, gallery, rerank)
 
-    def by_track(self) -> "Retrieval":
+    def by_track(self) -> Retrieval:
         """Each track's crops among the queries become one, by their mean; and so do those in the gallery."""
         queries = _track_means(self.queries)
         gallery = queries if self.gallery is self.queries else _track_means(self.gallery)

@@ -27,7 +27,7 @@ class Gallery:
     examples: Floats
 
     @classmethod
-    def of(cls, held: Index, examples: int) -> "Gallery":
+    def of(cls, held: Index, examples: int) -> Gallery:
         crops = held.crops(boxes=False).anonymous()
         tracks = all_tracks(held, crops)
         # Crops that came after the latest linking may lie outside every part of their track, and wait for the next.

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -42,8 +41,6 @@ from crosscam.gallery.manifest import (
 )
 from crosscam.gallery.migration import migrate, upgraded_part
 
-ResultT = TypeVar("ResultT")
-
 VECTORS, COLOURS, JPEG = "embedding", "colour_histogram", "jpeg"
 
 _SCHEMAS = {LINKS: Links.COLUMNS, LABELS: LABEL_COLUMNS, ANSWERS: ANSWER_COLUMNS, FORGOTTEN: ANCHOR_COLUMNS}
@@ -65,7 +62,7 @@ class Index:
                 self.manifest, self.clips, self._tables = migrate(fields, self._read_if_there)
 
     @classmethod
-    def read(cls, folder: Path, job: "Callable[[Index], ResultT]") -> ResultT:
+    def read[ResultT](cls, folder: Path, job: Callable[[Index], ResultT]) -> ResultT:
         """What `job` makes of one version of the INDEX, whatever a writer does meanwhile."""
         return read_consistently(folder / MANIFEST, lambda: job(cls(folder)))
 

@@ -23,7 +23,7 @@ def is_finite(module: nn.Module) -> bool:
     return all(each.isfinite().all() for each in module.state_dict().values())
 
 
-def encoders_in(module: nn.Module) -> list["Encoder"]:
+def encoders_in(module: nn.Module) -> list[Encoder]:
     return [part for part in module.modules() if isinstance(part, Encoder)]
 
 

@@ -19,7 +19,7 @@ def trace(backbone: nn.Module) -> fx.Graph | None:
     """None for a network that branches on its input."""
     try:
         return _Tracer().trace(backbone)
-    except (fx.proxy.TraceError, TypeError):
+    except fx.proxy.TraceError, TypeError:
         return None
 
 

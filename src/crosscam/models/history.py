@@ -114,7 +114,7 @@ class Histories:
     trained: Bools
 
     @classmethod
-    def of(cls, table: pa.Table, crops: Crops) -> "Histories":
+    def of(cls, table: pa.Table, crops: Crops) -> Histories:
         runs, trained = [], np.zeros(len(crops.first_rows), bool)
         for run in map(table.take, members(table["run"].to_numpy())):
             contents, others, excess = (run[name].combine_chunks() for name in ("contents", "others", "excess"))

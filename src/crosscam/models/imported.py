@@ -14,7 +14,7 @@ from crosscam.core.errors import InputError
 from crosscam.models.encoder import Network
 from crosscam.recipes.options import EncoderOptions
 from crosscam.runtime.devices import fast_dtype
-from crosscam.runtime.graphs import Graph, compile_graph, core
+from crosscam.runtime.graphs import Graph, compile_graph, core, with_output
 
 _USUAL_SIZE = (256, 128)
 _PRIOR_TRACKS = 10
@@ -63,7 +63,7 @@ class _Runner:
         precise = fast_dtype(torch.device("cpu")) == torch.float32
         self._request = compile_graph(graph, precise, torch.get_num_threads()).create_infer_request()
 
-    def __deepcopy__(self, _: object) -> "_Runner":
+    def __deepcopy__(self, _: object) -> _Runner:
         return self
 
     def __call__(self, pixels: Any) -> Floats:
@@ -82,7 +82,7 @@ class _Runner:
         first = next((node for node in graph.get_ordered_ops() if "Convolution" in node.get_type_name()), None)
         if first is None:
             return _IMAGENET
-        opening = compile_graph(Graph([first.input_value(0)], graph.get_parameters()), True)
+        opening = compile_graph(with_output(graph, first.input_value(0)), True)
         noise = np.random.default_rng(0).normal(*_IMAGENET, (self._batch or 1, *self.size, 3))
         seen = [opening(_supplied(noise, each))[0] for each in _CONVENTIONS]
         return _CONVENTIONS[int(np.argmin([abs(each.mean()) + abs(np.log(each.std() + 1e-9)) for each in seen]))]

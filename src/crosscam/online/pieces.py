@@ -68,7 +68,7 @@ class Piece:
         """Association takes tracklets track after track, in order of time."""
         return self.source.track, self.seen.start
 
-    def without_boxes(self, track: int) -> "Piece":
+    def without_boxes(self, track: int) -> Piece:
         nothing: dict[str, Any] = {
             name: vars(self.seen)[name][:0] for name in ("frames", "seconds", "boxes", "box_quality")
         }

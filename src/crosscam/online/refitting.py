@@ -67,7 +67,7 @@ class Refitter:
             self._process.stdin.write(question)
             self._process.stdin.flush()
             answer: Refit = pickle.load(self._process.stdout)
-        except (EOFError, OSError, pickle.UnpicklingError):
+        except EOFError, OSError, pickle.UnpicklingError:
             raise CrosscamError("The process that fits the cues has ended.") from None
         return answer
 

@@ -132,5 +132,5 @@ class News:
     forgotten: list[int]
 
     @classmethod
-    def of(cls, held: Index) -> "News":
+    def of(cls, held: Index) -> News:
         return cls(held.manifest.model, looks_of(held), held.manifest.merged, held.manifest.forgotten_identities)

@@ -71,7 +71,7 @@ class Stream:
                 cause = f"no picture for {_PATIENCE_SECONDS:g} s"
             except av.FFmpegError as error:
                 cause = str(error.strerror)
-            except (IndexError, ValueError):
+            except IndexError, ValueError:
                 cause = "it is no video stream"
             self.is_up = False
             if cause != told and not self._stopping.is_set():

@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from pydantic import ValidationError
 
@@ -14,8 +14,6 @@ from crosscam.recipes.options import Options, Recipe
 
 _BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 _SMALL_SITE_TRACKS, _FEW_TRACKS = 1500, 500
-
-OptionsT = TypeVar("OptionsT", bound=Options)
 
 
 def load_recipe(
@@ -56,7 +54,7 @@ def parse_settings(assignments: Iterable[str]) -> dict[str, object]:
     return settings
 
 
-def check_options(kind: type[OptionsT], values: object, origin: str, prefix: str = "") -> OptionsT:
+def check_options[OptionsT: Options](kind: type[OptionsT], values: object, origin: str, prefix: str = "") -> OptionsT:
     """Validate, turning the first failure into a sentence that names the key."""
     try:
         return kind.model_validate(values)

@@ -5,7 +5,7 @@ import tempfile
 import warnings
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from crosscam.core.files import flush
 from crosscam.core.launch import allowed_threads
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Graph", "compile_graph", "convert", "core", "openvino", "ops", "save_graph", "with_constants"]
 
-Graph: TypeAlias = openvino.Model
+type Graph = openvino.Model
 
 
 @cache
@@ -34,7 +34,7 @@ def core() -> Any:
     return openvino.Core()
 
 
-def convert(module: "torch.nn.Module", inputs: tuple[Any, ...], varying: tuple[int, ...]) -> Graph:
+def convert(module: torch.nn.Module, inputs: tuple[Any, ...], varying: tuple[int, ...]) -> Graph:
     """`varying` are the dimensions of the first input that may differ from the example's."""
     import torch
 
@@ -44,6 +44,11 @@ def convert(module: "torch.nn.Module", inputs: tuple[Any, ...], varying: tuple[i
         graph = openvino.convert_model(torch.export.export(module, inputs, dynamic_shapes=shapes))
     graph.reshape({0: [-1 if axis in varying else length for axis, length in enumerate(inputs[0].shape)]})
     return graph
+
+
+def with_output(graph: Graph, output: Any) -> Graph:
+    """The part of the graph that computes `output`, from the same inputs."""
+    return openvino.Model([output], graph.get_parameters())
 
 
 def with_constants(graph: Graph, values: list[Any]) -> Graph:

@@ -7,16 +7,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import distributed
 
 from crosscam.core.errors import CrosscamError
-
-ResultT = TypeVar("ResultT")
-TaskT = TypeVar("TaskT")
-ShareT = TypeVar("ShareT")
 
 #: One process may wait while another detects a day's video, or trains. `torchrun` stops them all if one dies.
 _PATIENCE = timedelta(days=7)
@@ -60,7 +56,7 @@ def alone() -> Iterator[None]:
             torch.set_num_threads(threads)
 
 
-def from_lead(job: Callable[[], ResultT]) -> ResultT:
+def from_lead[ResultT](job: Callable[[], ResultT]) -> ResultT:
     """Do `job` in the lead alone. Every process gets its result, or its error."""
     return leading(lambda _: job(), lambda _: None)
 
@@ -70,7 +66,9 @@ class _Task:
     value: Any
 
 
-def leading(job: Callable[[Callable[[TaskT], list[ShareT]]], ResultT], work: Callable[[TaskT], ShareT]) -> ResultT:
+def leading[TaskT, ShareT, ResultT](
+    job: Callable[[Callable[[TaskT], list[ShareT]]], ResultT], work: Callable[[TaskT], ShareT]
+) -> ResultT:
     """As `from_lead`, but `job` is given a function that has every process `work` on a task, and lists the results."""
     if process_count() == 1:
         return job(lambda task: [work(task)])

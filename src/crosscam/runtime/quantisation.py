@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crosscam.core.arrays import Floats
-from crosscam.runtime.graphs import Graph, compile_graph, ops
+from crosscam.runtime.graphs import Graph, compile_graph, ops, with_output
 
 _HEADROOM = 1.2  # Other pictures reach further than the sample's.
 _LEAVES = 1500
@@ -23,7 +23,7 @@ def measure_ranges(graph: Graph, sample: NDArray[Any], threads: int | None = Non
         return {}
     flat = [ops.reshape(each, [1, -1], False) for each in maps.values()]
     ends = [reduce(each, [1]) for each in flat for reduce in (ops.reduce_min, ops.reduce_max)]
-    measuring = compile_graph(Graph([ops.concat(ends, 0)], graph.get_parameters()), True, threads)
+    measuring = compile_graph(with_output(graph, ops.concat(ends, 0)), True, threads)
     return dict(zip(maps, measuring(sample)[0].reshape(-1, 2), strict=True))
 
 

@@ -26,13 +26,13 @@ class SiteFolder:
     root: Path
 
     @classmethod
-    def around(cls, index: Path) -> "SiteFolder | None":
+    def around(cls, index: Path) -> SiteFolder | None:
         """The folder to which this INDEX belongs, if `run` made it."""
         site = cls(index.resolve().parent)
         return site if site.manifest.is_file() and site.index == index.resolve() else None
 
     @classmethod
-    def holding(cls, model: Path) -> "SiteFolder | None":
+    def holding(cls, model: Path) -> SiteFolder | None:
         """The site that this is, or whose MODEL it is."""
         sites = (cls(model), cls(model.resolve().parent))
         return next(

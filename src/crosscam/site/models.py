@@ -28,7 +28,7 @@ class Provenance:
     tracks: int | None = None
 
     @classmethod
-    def of(cls, model: Path) -> "Provenance":
+    def of(cls, model: Path) -> Provenance:
         if not (path := model / _PROVENANCE).exists():
             return cls({})
         with refusing_damage(path):

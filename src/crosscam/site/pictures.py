@@ -26,7 +26,7 @@ class Pictures:
     def of(self, crops: Crops) -> tuple[Crops, list[str | bytes]]:
         """The crops under their present paths, and each one's file or, if that is gone, a thumbnail of its track."""
         contents, clips = crops.table["content"].to_pylist(), crops.column("clip_id").to_pylist()
-        found = list(map(self._find, crops.paths, contents, clips))
+        found = list(map(self._find, crops.paths, contents, clips, strict=True))
         lost = np.array([row for row, path in enumerate(found) if path is None], np.int64)
         pictures: list[str | bytes] = [path or "" for path in found]
         if self.exact and (refused := [crops.paths[row] for row in lost if clips[row] is None]):

@@ -32,7 +32,7 @@ class Stretch:
     #: The time of the clip's start on the video's clock.
     origin: float
 
-    def frames(self) -> Iterator[tuple[float, Frame, "Stretch"]]:
+    def frames(self) -> Iterator[tuple[float, Frame, Stretch]]:
         # Where timestamps were mended, they must be counted from the start again.
         with open_video(self.clip, self.frame_rate, 0 if self.record.notes else self.first) as video:
             for frame in video.frames:

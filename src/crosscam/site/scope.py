@@ -33,18 +33,18 @@ class Scope:
     reopened: Bools
 
     @classmethod
-    def whole(cls, held: Index) -> "Scope":
+    def whole(cls, held: Index) -> Scope:
         crops = held.crops().anonymous()
         return cls(held.parts(), np.ones(len(crops), bool), crops, np.ones(len(crops.first_rows), bool))
 
     @classmethod
-    def around(cls, held: Index, changed: When, window: float) -> "Scope":
+    def around(cls, held: Index, changed: When, window: float) -> Scope:
         """The tracks near those that have `changed`, and those within `window` seconds, which they may be linked to."""
         start, end = held.links().dates
         distances = distance_to(changed.array, start, end)
         reopened = (distances <= _SETTLING_SECONDS) | (np.isnan(start) & changed.undated)
         nearest = np.sort(distances[np.isfinite(distances)])[:_LEAST_CONTEXT].max(initial=0)
-        reach = np.inf if changed.undated else max(window, nearest, _SETTLING_SECONDS)
+        reach = np.inf if changed.undated else max(window, float(nearest), _SETTLING_SECONDS)
         # A track that is reopened is read whole, and so is any that an answer ties it to.
         needed = reopened | rows_named(held, _answered_with(held, reopened))
         extra = periods_of(start[needed], end[needed])

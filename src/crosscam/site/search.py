@@ -27,8 +27,8 @@ class Snapshot:
     matcher: Matcher | None
 
     @classmethod
-    def of(cls, folder: Path, device: torch.device) -> "Snapshot":
-        def load(held: Index) -> "Snapshot":
+    def of(cls, folder: Path, device: torch.device) -> Snapshot:
+        def load(held: Index) -> Snapshot:
             gallery = Gallery.of(held, EXAMPLES)
             matcher = Matcher(gallery.vectors, gallery.identities, gallery.examples) if len(gallery.tracks) else None
             return cls(
@@ -37,7 +37,7 @@ class Snapshot:
 
         return Index.read(folder, load)
 
-    def current(self) -> "Snapshot":
+    def current(self) -> Snapshot:
         recover(self.folder)
         if version_of(self.folder / MANIFEST) == self.version:
             return self

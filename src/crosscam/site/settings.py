@@ -19,7 +19,7 @@ class LinkSettings:
             raise InputError(f"--window-hours is {self.window_hours}. Give a number above 0.")
 
     @classmethod
-    def of(cls, site: SiteFolder | None, **given: float | bool | None) -> "LinkSettings":
+    def of(cls, site: SiteFolder | None, **given: float | bool | None) -> LinkSettings:
         """What is `given` and not None; for the rest, what the site last used; or else the default."""
         remembered = (site and site.recall("link")) or {}
         return cls(**remembered | {name: value for name, value in given.items() if value is not None})

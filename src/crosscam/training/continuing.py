@@ -28,7 +28,7 @@ class Parent:
     history: pa.Table
 
     @classmethod
-    def load(cls, folder: StrPath) -> "Parent":
+    def load(cls, folder: StrPath) -> Parent:
         model, heads = load_model(folder, torch.device("cpu")), Path(folder) / HEADS
         if not isinstance(model.encoder, Encoder):
             kind = "another tool's model" if is_imported(Path(folder)) else "an ensemble"

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import ClassVar, Generic, Literal, TypeVar, cast
+from typing import ClassVar, Literal, cast
 
 import numpy as np
 import torch
@@ -16,8 +16,6 @@ from crosscam.models.encoder import Encoder, Network
 from crosscam.models.history import History
 from crosscam.recipes import check_options
 from crosscam.recipes.options import MethodOptions, OptimizerOptions, Recipe, SamplerOptions
-
-OptionsT = TypeVar("OptionsT", bound=MethodOptions)
 
 _REPLAYED_CROPS, _REPLAYED_CAMERAS = 16, 4
 
@@ -43,7 +41,7 @@ class Phase:
         return next(iter(self.streams.values())).steps_per_epoch
 
 
-class Method(nn.Module, ABC, Generic[OptionsT]):
+class Method[OptionsT: MethodOptions](nn.Module, ABC):
     """An encoder and the state that only its training needs.
 
     Keep all that changes in parameters and buffers of fixed shape: they are what a checkpoint holds.

@@ -26,7 +26,7 @@ def spans(phases: list[Phase], steps: int) -> list[range]:
     """Each phase's steps. In a very short run, some are empty."""
     ends = np.cumsum([0.0, *(phase.length for phase in phases)])
     marks = np.rint(ends / ends[-1] * steps).astype(int).tolist()
-    return list(map(range, marks[:-1], marks[1:]))
+    return list(map(range, marks[:-1], marks[1:], strict=True))
 
 
 def round_starts(phase: Phase, span: range) -> set[int]:

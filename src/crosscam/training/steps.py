@@ -40,7 +40,7 @@ class Stepper:
             for at, (name, stream) in enumerate(phase.streams.items())
         }
 
-    def __enter__(self) -> "Stepper":
+    def __enter__(self) -> Stepper:
         self._method.train()
         for parameter in self._frozen:
             parameter.requires_grad_(False)

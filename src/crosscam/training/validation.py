@@ -33,7 +33,7 @@ class Validation:
     pixels: list[torch.Tensor]
 
     @classmethod
-    def of(cls, crops: Crops, probes: list[Ints], size: tuple[int, int]) -> "Validation":
+    def of(cls, crops: Crops, probes: list[Ints], size: tuple[int, int]) -> Validation:
         return cls([PictureFiles(crops.paths, size).read(rows.flatten()) for rows in probes])
 
     @torch.no_grad()

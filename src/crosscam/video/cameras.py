@@ -41,7 +41,7 @@ class _Path:
     under_date: list[bool]
 
     @classmethod
-    def of(cls, path: str, stamp: Stamp) -> "_Path":
+    def of(cls, path: str, stamp: Stamp) -> _Path:
         masked = "".join(
             _GAP if mark != "/" and any(low <= at < high for low, high in stamp.spans) else mark
             for at, mark in enumerate(path)
@@ -78,7 +78,7 @@ def _name_in(part: str) -> str:
 def name_clips(paths: Sequence[tuple[str, str]], root: Path, patterns: Sequence[str]) -> list[Naming]:
     """`paths` lie under `root`, each without and with its suffix. The user's `patterns` go before the general rule."""
     bare = [normal(path) for path, _ in paths]
-    found = list(map(_Path.of, bare, read_stamps(bare)))
+    found = list(map(_Path.of, bare, read_stamps(bare), strict=True))
     groups = defaultdict(list)
     for each in found:
         groups[None if each.first is None else each.names[each.first]].append(each)

@@ -48,7 +48,7 @@ class Frame:
     scaled: Callable[[int, int], Pixels]
 
     @classmethod
-    def of(cls, pixels: Pixels, number: int = 1, seconds: float | None = None) -> "Frame":
+    def of(cls, pixels: Pixels, number: int = 1, seconds: float | None = None) -> Frame:
         def scaled(*wanted: int) -> Pixels:
             return pixels if wanted == size else _scaled(lambda: Image.fromarray(pixels), *wanted)
 

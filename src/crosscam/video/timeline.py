@@ -4,9 +4,6 @@ import heapq
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
-
-FrameT = TypeVar("FrameT")
 
 #: B-frames put a timestamp at most this many places out of order.
 _REORDERED = 8
@@ -15,7 +12,7 @@ _WARY_FRAMES = 300
 
 
 @dataclass
-class Timeline(Generic[FrameT]):
+class Timeline[FrameT]:
     #: The stream's frames a second, and the longest gap in seconds that is believed.
     rate: float
     longest_gap: float

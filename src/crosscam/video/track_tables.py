@@ -119,7 +119,7 @@ def _parse(rows: Iterator[_Row], path: Path, options: CameraOptions) -> _Table:
     for number, cells, finished in chain([first], rows):
         try:
             row = [float(cells[place]) for place in places]
-        except (ValueError, IndexError):
+        except ValueError, IndexError:
             row = [_lenient(role, cells[place] if place < len(cells) else "", names) for role, place in roles.items()]
         if not finished and values and len(cells) < len(first[1]):
             unfinished = True

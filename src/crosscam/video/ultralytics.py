@@ -29,7 +29,9 @@ def read_labels(files: Sequence[tuple[int, Path]], options: CameraOptions) -> Bo
     ]
     lengths = [len(cells) for *_, cells in lines]
     # Keypoints come in a fixed number, and an outline does not. An oriented box has four corners.
-    outlines = max(lengths, default=0) > _BOX_VALUES + 2 and (np.ptp(lengths) > 1 or max(lengths) < _LEAST_POSE_VALUES)
+    outlines = max(lengths, default=0) > _BOX_VALUES + 2 and (
+        max(lengths) - min(lengths) > 1 or max(lengths) < _LEAST_POSE_VALUES
+    )
     values = array("d")
     for frame, where, cells in lines:
         values.extend([frame, *_parse(cells, where, outlines)])

@@ -45,6 +45,6 @@ def inspect(data: StrPath) -> Inspection | Survey:
         tracks=len(crops.first_rows),
         people=int(crops.people.max()) + 1,
         splits={split: count for split in SPLITS if (count := int(crops.in_split(split).sum()))},
-        per_camera=list(map(CameraSummary, crops.camera_names, sizes, tracks)),
+        per_camera=list(map(CameraSummary, crops.camera_names, sizes, tracks, strict=True)),
         problems=find_problems(crops),
     )

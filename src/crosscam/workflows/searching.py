@@ -45,7 +45,7 @@ class Search:
     hits: list[Hit]
     #: If a whole frame was given: the corners of whom this is about, and a search for each smaller person in it.
     box: Box | None = None
-    others: list["Search"] = field(default_factory=list)
+    others: list[Search] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 

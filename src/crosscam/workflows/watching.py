@@ -27,7 +27,7 @@ def watch(
     model: StrPath | None = None,
     device: str | None = None,
     stop: threading.Event | None = None,
-) -> Generator[Event, None, None]:
+) -> Generator[Event]:
     """Detect, track and link people in the cameras that have a `url` in FOOTAGE's site.toml, and add them to the SITE.
 
     It gives events as they happen, until `stop` is set or it is closed. Then it saves the site.

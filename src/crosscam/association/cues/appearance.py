@@ -41,7 +41,7 @@ class Appearance:
     @classmethod
     def fit(
         cls, sightings: Sightings, features: Whitened, nearest: Floats, different: KnownPairs, request: Request
-    ) -> "Appearance":
+    ) -> Appearance:
         """Calibrate the cosine between the `sightings`' mean vectors.
 
         `nearest` is (sightings, neighbours): each one's highest cosines with the others. `different` marks the pairs
@@ -65,7 +65,7 @@ class Appearance:
 
     def held_to_history(
         self, sightings: Sightings, first: Ints, second: Ints, log_odds: Floats, history: Histories | None
-    ) -> "Appearance":
+    ) -> Appearance:
         """With these pairs of sightings' `log_odds` held down to what they were before training confirmed them."""
         if history is None:
             return self

@@ -26,7 +26,7 @@ class Exclusion:
     exclusive: Bools
 
     @classmethod
-    def fit(cls, sightings: Sightings, people: Groups, excused: Bools) -> "Exclusion":
+    def fit(cls, sightings: Sightings, people: Groups, excused: Bools) -> Exclusion:
         """From `people` that were grouped without this cue. Pairs of cameras that are `excused` are not tested.
 
         Clocks that disagree, like views that overlap, put one person in both cameras as often as chance does, or more.

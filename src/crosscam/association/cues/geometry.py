@@ -36,7 +36,7 @@ class Geometry:
     @classmethod
     def fit(
         cls, tracklets: Tracklets, footprints: list[Footprints], vectors: Floats, lags: dict[Numbers, float]
-    ) -> "Geometry":
+    ) -> Geometry:
         """Only pairs in `lags` are tried: those that share people, with the usual seconds between their sightings."""
         names, layout, found = tracklets.camera_names, tracklets.layout, {}
         for pair in combinations(range(len(names)), 2):

@@ -27,7 +27,7 @@ class StatedLayout:
     trusted: Floats
 
     @classmethod
-    def fit(cls, tracklets: Tracklets, clock_errors: Floats) -> "StatedLayout":
+    def fit(cls, tracklets: Tracklets, clock_errors: Floats) -> StatedLayout:
         """`clock_errors` are the seconds to take off each camera's times."""
         layout = tracklets.layout
         # A camera that has no tracks yet may still lie on a way.
@@ -51,7 +51,7 @@ class StatedLayout:
     def binding(self) -> bool:
         return bool((self.least > -np.inf).any())
 
-    def strict(self) -> "StatedLayout":
+    def strict(self) -> StatedLayout:
         return replace(self, trusted=np.ones(len(self.cameras)))
 
     def score(self, groups: Groups, one: Ints, other: Ints) -> Floats:
@@ -78,7 +78,7 @@ class StatedLayout:
         order = timed[np.lexsort((self.start[timed], groups.labels[timed]))]
         line, borders = groups.labels[order] + 1j * self.start[order], np.arange(len(groups) + 1)
         borders = np.searchsorted(groups.labels[order], borders)
-        reach = min(self.least.max(), 1e12) + (self.end - self.start)[timed].max()
+        reach = min(float(self.least.max()), 1e12) + (self.end - self.start)[timed].max()
         for chunk in range(0, len(one), _CHUNK_PAIRS):
             asked = one[chunk : chunk + _CHUNK_PAIRS]
             pairs, places = expand_ranges(borders[asked], borders[asked + 1])

@@ -39,7 +39,7 @@ class Motion:
     variance: float
 
     @classmethod
-    def fit(cls, tracklets: Tracklets, vectors: Floats) -> "Motion":
+    def fit(cls, tracklets: Tracklets, vectors: Floats) -> Motion:
         first, second, gaps, errors = _junctions(tracklets)
         own = tracklets.tracks[first] == tracklets.tracks[second]
         shares = errors[own] / _scale(_USUAL_ERROR, gaps[own])

@@ -19,7 +19,7 @@ class Prior:
     cameras: Ints
 
     @classmethod
-    def fit(cls, calibration: Calibration, cameras: Ints) -> "Prior":
+    def fit(cls, calibration: Calibration, cameras: Ints) -> Prior:
         across, inside = calibration.priors if np.ptp(cameras) else calibration.priors[[1, 1]]
         return cls(float(across), min(0.0, float(inside - across)), cameras)
 
@@ -44,7 +44,7 @@ class GroupSizes:
     log_shares: Floats
 
     @classmethod
-    def fit(cls, people: Groups, shares: Floats, crowd: float) -> "GroupSizes":
+    def fit(cls, people: Groups, shares: Floats, crowd: float) -> GroupSizes:
         """Among a few people, sizes differ too much to tell anything."""
         sizes = np.sort(people.total(shares))
         pairs = np.cumsum(sizes * (sizes - 1).clip(0)) + 1

@@ -35,7 +35,7 @@ class Transit:
     shares: Floats
 
     @classmethod
-    def fit(cls, sightings: Sightings, first: Ints, second: Ints, log_odds: Floats) -> "Transit":
+    def fit(cls, sightings: Sightings, first: Ints, second: Ints, log_odds: Floats) -> Transit:
         """From pairs of sightings, the lower first, with their `log_odds` by appearance. Others count for nothing."""
         leaders, evidence = sightings.groups.leaders, _time_evidence(sightings, first, second, log_odds)
         return cls(pair_table(len(sightings.shares), leaders[first], leaders[second], evidence), sightings.shares)

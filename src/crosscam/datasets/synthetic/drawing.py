@@ -63,7 +63,7 @@ class Person:
     bag: bool
 
     @classmethod
-    def at_random(cls, rng: np.random.Generator) -> "Person":
+    def at_random(cls, rng: np.random.Generator) -> Person:
         top, trousers, trim, shoes = (_CLOTHES[at] for at in rng.integers(len(_CLOTHES), size=4))
         skin, hair, pattern = rng.integers(4, size=3).tolist()
         return cls(

@@ -17,7 +17,7 @@ class Detections(NamedTuple):
     scores: Floats
     classes: Ints
 
-    def take(self, rows: Ints) -> "Detections":
+    def take(self, rows: Ints) -> Detections:
         return Detections(self.corners[rows], self.scores[rows], self.classes[rows])
 
 

@@ -57,7 +57,7 @@ class GraphDetector:
             count = len(output) - 4
             self.names = dict.fromkeys(range(count), "unnamed") | ({0: "person"} if count == _COCO_CLASSES else {})
 
-    def _compile(self, height: int, width: int) -> "SimpleQueue[Any]":
+    def _compile(self, height: int, width: int) -> SimpleQueue[Any]:
         """Idle requests. Making one later would hold the GIL while it waits for those that run."""
         (graph := self._graph.clone()).reshape([1, 3, height, width])
         steps = openvino.preprocess.PrePostProcessor(graph)

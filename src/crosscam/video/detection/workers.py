@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from threading import Event
-from typing import TypeVar
 
 from crosscam.core.errors import InputError
 from crosscam.core.launch import allowed_threads, is_launched
@@ -19,8 +18,6 @@ from crosscam.video.detection.following import Follower
 from crosscam.video.detection.loading import LazyDetector
 from crosscam.video.discovery import Clip
 from crosscam.video.frames import open_video
-
-ResultT = TypeVar("ResultT")
 
 #: A detector gains little from more cores than this for one frame.
 _CORES_PER_STREAM = 4
@@ -46,7 +43,7 @@ class Work:
     tasks: list[tuple[Task, float]]
 
     @classmethod
-    def of(cls, detector: LazyDetector, tasks: list[Task]) -> "Work":
+    def of(cls, detector: LazyDetector, tasks: list[Task]) -> Work:
         left = []
         for task in (each for each in tasks if not spool.is_whole(each.folder)):
             task.folder.mkdir(parents=True, exist_ok=True)
@@ -62,7 +59,7 @@ class Work:
 Sharing = Callable[[Work], list[dict[Path, InputError]]]
 
 
-def with_helpers(job: Callable[[Sharing | None, str | None], ResultT], device: str | None) -> ResultT:
+def with_helpers[ResultT](job: Callable[[Sharing | None, str | None], ResultT], device: str | None) -> ResultT:
     """Under `torchrun`, the first process does the `job` on its device, while the others stand by to detect."""
     if not is_launched():
         return job(None, device)
