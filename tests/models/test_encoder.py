@@ -29,6 +29,9 @@ def test_weights_come_from_a_named_file(make_encoder, tmp_path):
     torch.testing.assert_close(encoder.backbone.layer1[0].conv1.weight, source.layer1[0].conv1.weight)
     with pytest.raises(InputError, match="absent"):
         make_encoder(weights=str(tmp_path / "absent.safetensors"))
+    save_file({f"base.{name}": value for name, value in source.state_dict().items()}, tmp_path / "other.safetensors")
+    with pytest.raises(InputError, match="another network's"):
+        make_encoder(weights=str(tmp_path / "other.safetensors"))
 
 
 @pytest.mark.parametrize(

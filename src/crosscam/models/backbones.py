@@ -1,6 +1,6 @@
 """Pretrained networks, cut and adjusted for pictures of people."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -39,7 +39,10 @@ def build_backbone(options: EncoderOptions, pretrained: bool) -> nn.Module:
     else:
         create = partial(_from_timm, _outline(name), options)
     try:
-        backbone = create(None if weights == "random" else str(_download(name)) if weights == "hub" else weights)
+        if weights in ("random", "hub"):
+            backbone = create(str(_download(name)) if weights == "hub" else None)
+        else:
+            backbone = _from_file(create, weights)
     except Exception as error:  # The file readers each have error types of their own.
         if weights == "random":
             raise
@@ -50,6 +53,17 @@ def build_backbone(options: EncoderOptions, pretrained: bool) -> nn.Module:
         ) from None
     if options.dense_last_stage:
         _keep_last_resolution(backbone, options)
+    return backbone
+
+
+def _from_file(create: Callable[[str | None], nn.Module], file: str) -> nn.Module:
+    """timm leaves a layer random, in silence, if the file has nothing under its name."""
+    with torch.random.fork_rng(devices=[]):
+        untrained = create(None)
+    backbone = create(file)
+    for (name, loaded), random in zip(backbone.named_parameters(), untrained.parameters(), strict=True):
+        if loaded.ndim > 1 and torch.equal(loaded, random):
+            raise ValueError(f"it has no {name}, so it is another network's")
     return backbone
 
 
