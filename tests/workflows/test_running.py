@@ -12,6 +12,7 @@ from crosscam.core.crops import Crops
 from crosscam.core.spans import covered
 from crosscam.datasets import read_crops
 from crosscam.datasets.synthetic.footage import draw_footage
+from crosscam.methods.track_memory import TrackMemoryMethod
 from crosscam.models.folder import WEIGHTS
 from crosscam.workflows import running
 
@@ -155,11 +156,20 @@ def test_a_stated_layout_reaches_linking_and_a_slip_in_it_is_named(site, clips, 
         assert message in cli("run", clips, "--out", site).err
 
 
-def test_retraining_starts_from_a_borrowed_model_and_keeps_it_if_it_is_better(footage, model, tiny_recipe, tmp_path):
-    site, wrecking = tmp_path / "site", tmp_path / "wrecking.toml"
-    wrecking.write_text(tiny_recipe.read_text().replace("120", "12") + "[optimizer]\nrate = 30\nmuon_rate = 2")
+def collapsed(method):
+    method.encoder.neck.weight.data[1:] = 0
+    return method.encoder
+
+
+def test_retraining_starts_from_a_borrowed_model_and_keeps_it_if_it_is_better(
+    footage, model, tiny_recipe, tmp_path, monkeypatch
+):
+    site, brief = tmp_path / "site", tmp_path / "brief.toml"
+    brief.write_text(tiny_recipe.read_text().replace("120", "1"))
     crosscam.run(footage, site, model=model)
-    (note,) = crosscam.run(footage, site, retrain=True, recipe=wrecking).notes
+    with monkeypatch.context() as patch:
+        patch.setattr(TrackMemoryMethod, "result", collapsed)
+        (note,) = crosscam.run(footage, site, retrain=True, recipe=brief).notes
     assert note.startswith("The old model was kept")
     assert (site / "model" / WEIGHTS).read_bytes() == (model / WEIGHTS).read_bytes()
 

@@ -42,6 +42,10 @@ def join(held: IndexWriter, one: int, other: int) -> None:
     own, theirs = (_rows_of(links, each) for each in (absorbed, kept))
     if kept == absorbed:
         raise InputError("Choose two different people.")
+    keys = set(track_keys(links.take(np.append(own, theirs))))
+    for pair in _pairs(all_answers(held), same=False):
+        if keys.issuperset(pair):
+            raise InputError(f"You said that tracks {pair[0][1]} and {pair[1][1]} are two people. Undo that first.")
     seconds = seconds_together(links.take(own), links.take(theirs))
     if seconds.sum() > TOLERATED_SECONDS:
         track, rival = (links.take(each).to_pylist()[0] for each in _longest_meeting(seconds, own, theirs))
@@ -49,10 +53,6 @@ def join(held: IndexWriter, one: int, other: int) -> None:
             f"They are seen side by side in {track['camera']} for {seconds.sum():.0f} s, as tracks {track['track']} "
             f"and {rival['track']}. If one of those is someone else, mark it 'Not this person' first."
         )
-    keys = set(track_keys(links.take(np.append(own, theirs))))
-    for pair in _pairs(all_answers(held), same=False):
-        if keys.issuperset(pair):
-            raise InputError(f"You said that tracks {pair[0][1]} and {pair[1][1]} are two people. Undo that first.")
     _record(held, "same", own, theirs[~seconds.any(axis=0)])
     held.manifest.merge({absorbed: kept})
     _relabel(held, own, kept, KINDS[PERSON])
