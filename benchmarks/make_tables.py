@@ -1,9 +1,9 @@
 """Write the tables behind docs/figures.md: a benchmark's crops, split, broken or thinned in known ways.
 
-usage: python benchmarks/make_tables.py BENCHMARK FOLDER
+usage: python benchmarks/make_tables.py BENCHMARK FOLDER [dim]
 
 Tables named `dev-*` use the training split alone, holding out the people whose number ends in 0 or 5.
-Choose settings on those. The others use the test split, and are for reporting.
+Choose settings on those. The others use the test split, and are for reporting. `dim` darkens and blurs one camera.
 """
 
 import sys
@@ -12,9 +12,11 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from PIL import Image, ImageFilter
 
 from crosscam.core.arrays import members
 from crosscam.core.crops import Crops
+from crosscam.core.pictures import read_picture
 from crosscam.datasets import read_crops
 
 
@@ -55,6 +57,19 @@ def staying(crops, share, rng):
     return crops.take(kept)
 
 
+def dimmed(crops, folder):
+    """Blur the last camera's pictures, and darken them to about a third, under some noise."""
+    folder.mkdir(exist_ok=True)
+    paths = list(crops.paths)
+    for row in np.flatnonzero(crops.cameras == crops.cameras.max()):
+        picture = read_picture(paths[row])
+        light = np.asarray(picture.filter(ImageFilter.GaussianBlur(picture.height / 80))) / 255
+        dark = 255 * 0.45 * light**1.3 + np.random.default_rng(row).normal(0, 2, light.shape)
+        paths[row] = str(folder.resolve() / f"{row}.png")
+        Image.fromarray(dark.clip(0, 255).round().astype(np.uint8)).save(paths[row])
+    return crops.with_column("path", paths)
+
+
 def tables(training, test, gallery):
     def rng():
         return np.random.default_rng(0)
@@ -70,8 +85,11 @@ def tables(training, test, gallery):
     }
 
 
-def main(benchmark, folder):
+def main(benchmark, folder, dim):
     crops = read_crops(benchmark)
+    folder.mkdir(parents=True, exist_ok=True)
+    if dim:
+        crops = dimmed(crops, folder / "pictures")
     training, test = crops.take(crops.in_split("train")), crops.take(~crops.in_split("train"))
     held_out = np.array([int(person) % 5 == 0 for person in training.table["person"].to_pylist()])
     dev = training.take(held_out)
@@ -79,10 +97,9 @@ def main(benchmark, folder):
     gallery = test.take(test.in_split("gallery") & (test.people >= 0))
     found = tables(training, test, gallery if len(gallery.camera_names) > 1 else test)  # CUHK01's is one camera.
     found |= {f"dev-{name}": table for name, table in tables(training.take(~held_out), dev_test, dev).items()}
-    folder.mkdir(parents=True, exist_ok=True)
     for name, table in found.items():
         pq.write_table(table.table, folder / f"{name}.parquet")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]))
+    main(sys.argv[1], Path(sys.argv[2]), sys.argv[3:] == ["dim"])
