@@ -23,6 +23,15 @@ _SMALL = {"encoder.backbone": "resnet18.tv_in1k", "encoder.size": (128, 64), "en
 #: Learned classifiers need many steps before they teach the backbone anything, however small the set.
 _SMALL_STEPS = {"supervised": 2000, "bot": 2000, "ecn": 1500, "epcsl": 3000, "utal": 3000, "mt": 3000, "mtml": 6600}
 _SMALL_CONTINUED_STEPS = 500
+#: The paper's settings suit a deeper network and four times the steps. These were chosen on held-out people.
+SMALL_ECN = {
+    "method.camera_aware": True,
+    "method.frozen_stride": 0,
+    "method.neighbours_from": 0.33,
+    "augment.erase": 0,
+    "optimizer.rate": 0.02,
+    "optimizer.backbone_share": 0.5,
+}
 
 
 @dataclass
@@ -56,6 +65,7 @@ class Lab:
     ) -> Training:
         steps = _SMALL_CONTINUED_STEPS if after else _SMALL_STEPS[recipe]
         settings: dict[str, object] = _SMALL | {"steps": steps} if self.small else {}
+        settings |= SMALL_ECN if self.small and recipe == "ecn" else {}
         settings |= self.settings | ({"encoder.backbone": backbone} if backbone else {}) | dict(changes or {})
         request = (settings, source, after and after.name, list(replay))
         return crosscam.train(

@@ -5,6 +5,7 @@ import torch
 
 from crosscam.losses import (
     batch_hard_triplet,
+    camera_aware_invariance,
     invariance,
     mask_hardest_negatives,
     multi_label,
@@ -96,6 +97,16 @@ def test_invariance_against_a_naive_loop():
             nearest = sorted(range(10), key=row.__getitem__, reverse=True)[:neighbours]
             total -= row[slot] + sum(row[each] / neighbours for each in nearest if each != slot)
         assert math.isclose(invariance(logits, torch.tensor(slots), neighbours), total / 3, rel_tol=1e-5)
+
+
+def test_camera_aware_neighbours_come_from_the_other_cameras_too_however_far():
+    logits, slots = torch.tensor([[9.0, 8, 7, 1, 2, 0]]), torch.tensor([0])
+    own_camera = torch.tensor([[1, 1, 1, 0, 0, 0]]).bool()
+    inside, across = logits[0, :3].log_softmax(0), logits[0, 3:].log_softmax(0)
+    expected = -inside[0] - inside[1] / 2 - (across[0] + across[1]) / 4
+    torch.testing.assert_close(camera_aware_invariance(logits, slots, 4, own_camera), expected)
+    one_camera = torch.ones_like(own_camera)
+    torch.testing.assert_close(camera_aware_invariance(logits, slots, 4, one_camera), invariance(logits, slots, 2))
 
 
 def test_soft_targets_cover_the_nearest_tracks_of_the_own_camera():

@@ -9,7 +9,7 @@ from crosscam import InputError
 from crosscam.datasets.synthetic.crops import draw_crops
 from crosscam.recipes import parse_settings
 from reproduce.__main__ import EXPERIMENTS, reproduce
-from reproduce.lab import Lab
+from reproduce.lab import SMALL_ECN, Lab
 
 TINY = [
     "encoder.backbone=test_resnet",
@@ -47,6 +47,7 @@ def train(lab):
     @cache
     def call(data, recipe, norm, *changes, source=None, **options):
         settings = parse_settings([*TINY, "encoder.dense_last_stage=false", *changes])
+        settings |= SMALL_ECN if recipe == "ecn" else {}
         out, source = lab.work.with_name(f"model-{next(numbers)}"), lab.training.get(source)
         return crosscam.train(
             lab.path(data), out, recipe=recipe, norm=norm, settings=settings, source=source, device="cpu", **options

@@ -84,8 +84,28 @@ def invariance(logits: torch.Tensor, slots: torch.Tensor, neighbours: int) -> to
 
     logits: (crops, slots). slots: (crops,). With no neighbours, it is exemplar invariance alone.
     """
-    nearest = logits.topk(min(neighbours, logits.shape[1])).indices
-    weights = torch.zeros_like(logits).scatter_(1, nearest, 1 / max(neighbours, 1)).scatter_(1, slots[:, None], 1)
+    return _cross_entropy(logits, _nearest(logits, neighbours).scatter_(1, slots[:, None], 1))
+
+
+def camera_aware_invariance(
+    logits: torch.Tensor, slots: torch.Tensor, neighbours: int, own_camera: torch.Tensor
+) -> torch.Tensor:
+    """The same, inside a crop's camera and across the others apart, each with half of the neighbours.
+
+    Otherwise, the nearest are all of its own camera, and the rest push the cameras apart.
+    `own_camera` is (crops, slots).
+    """
+    inside, across = logits.masked_fill(~own_camera, _ABSENT), logits.masked_fill(own_camera, _ABSENT)
+    others = _nearest(across, neighbours - neighbours // 2)
+    return invariance(inside, slots, neighbours // 2) + _cross_entropy(across, others) / 2
+
+
+def _nearest(logits: torch.Tensor, count: int) -> torch.Tensor:
+    nearest = logits.topk(min(count, logits.shape[1])).indices
+    return torch.zeros_like(logits).scatter_(1, nearest, 1 / max(count, 1)) * (logits > _ABSENT)
+
+
+def _cross_entropy(logits: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
     return -(weights * logits.log_softmax(1)).sum(1).mean()
 
 

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from crosscam.datasets.batches import Batch, Stream, TrainingCrops
 from crosscam.datasets.sampling import CropSampler
-from crosscam.losses import invariance, multi_task
+from crosscam.losses import camera_aware_invariance, invariance, multi_task
 from crosscam.models.backbones import early_stages
 from crosscam.models.encoder import Encoder
 from crosscam.models.heads import Classifiers
@@ -33,6 +33,8 @@ class EcnOptions(ClassifierOptions):
     #: The old vector's share in a memory update rises from 0 to this.
     last_keep: Share = 0.6
     neighbours: NonNegativeInt = 6
+    #: Whether half of the neighbours are sought in the other cameras, which stands in for CamStyle.
+    camera_aware: bool = False
     #: The share of training after which neighbours count.
     neighbours_from: Share = 5 / 60
     #: The backbone is frozen up to its last stage of this stride; 0 for not at all.
@@ -43,6 +45,8 @@ class Ecn(Method[EcnOptions]):
     Options = EcnOptions
     learns_from = "source"
     replays = False
+    #: Of each slot in the memory.
+    cameras: torch.Tensor
 
     def __init__(self, encoder: Encoder, crops: TrainingCrops, recipe: Recipe) -> None:
         super().__init__(encoder, crops, recipe)
@@ -50,6 +54,7 @@ class Ecn(Method[EcnOptions]):
         self.head = nn.Sequential(nn.Linear(encoder.width, width, bias=False), nn.BatchNorm1d(width))
         self.source_classifier = Classifiers(width, [int(crops.people.max()) + 1])
         self.memory = MemoryBank(crops.per_epoch, width)
+        self.register_buffer("cameras", torch.from_numpy(crops.cameras[: crops.per_epoch]), persistent=False)
         self._frozen = early_stages(encoder.backbone, recipe.encoder.size, self.options.frozen_stride)
 
     def train(self, mode: bool = True) -> Self:
@@ -88,7 +93,12 @@ class Ecn(Method[EcnOptions]):
         logits = self.memory(functional.dropout(vectors, options.dropout)) / options.temperature
         neighbours = options.neighbours if self.progress >= options.neighbours_from else 0
         self._seen = (target.rows, vectors.detach())
-        return terms | {"target": options.target_weight * invariance(logits, target.rows, neighbours)}
+        if options.camera_aware:
+            own_camera = self.cameras[target.rows, None] == self.cameras
+            loss = camera_aware_invariance(logits, target.rows, neighbours, own_camera)
+        else:
+            loss = invariance(logits, target.rows, neighbours)
+        return terms | {"target": options.target_weight * loss}
 
     def after_step(self) -> None:
         if self.options.target_weight:
