@@ -32,7 +32,7 @@ def test_the_python_example_runs(table, tiny, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(shutil.copytree(table.parent, tmp_path / "site"))
     shutil.copy(min(Path("crops").iterdir()), "query.jpg")
     monkeypatch.setattr(
-        "crosscam.workflows.training.load_recipe",
+        "crosscam.training.choosing.load_recipe",
         lambda name, settings, *site: recipes.load_recipe(name, settings | tiny | {"method.rounds": 2}, *site),
     )
     exec(blocks(ROOT / "docs" / "python.md", "python")[0], {})

@@ -95,7 +95,7 @@ def test_a_small_site_has_settings_of_its_own_which_the_user_overrides(table, ti
     assert [load_recipe("default", tracks=count).encoder.stride for count in (970, 3262)] == [8, 16]
     assert load_recipe("default", tracks=200, footage=True).most_steps_per_track
     assert load_recipe("default", tracks=200).most_steps_per_track is None
-    assert load_recipe("large", tracks=970).encoder.stride == 32
+    assert load_recipe("large", tracks=970) == load_recipe("default", tracks=970)
     settings = tiny | {"method.rounds": 0, "most_epochs": 1}
     trained = crosscam.train(table, tmp_path, settings=settings, minutes=0.2)
     assert trained.steps == 6

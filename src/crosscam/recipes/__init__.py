@@ -17,27 +17,51 @@ _SMALL_SITE_TRACKS, _FEW_TRACKS = 1500, 500
 
 
 def load_recipe(
-    recipe: StrPath, settings: Mapping[str, object] | None = None, tracks: int | None = None, footage: bool = False
+    recipe: StrPath,
+    settings: Mapping[str, object] | None = None,
+    tracks: int | None = None,
+    footage: bool = False,
+    transformer: bool = False,
 ) -> Recipe:
     """A built-in recipe or a TOML file, with `settings` such as {"optimizer.rate": 0.01} laid over it.
 
-    A file's table [small_site] replaces that file's own values where the site has under 1,500 `tracks`, then its table
-    [small_footage] where it has under 500, cut from `footage`. Its table [untrained] does where the settings ask for
-    no steps.
+    A file's table [small_site] replaces that file's own values where the site has under 1,500 `tracks`, and its table
+    [large_site] elsewhere. Then [small_footage] does where it has under 500, cut from `footage`; [transformer] for such
+    a backbone; and [untrained] where the settings ask for no steps.
     """
     untrained = (settings or {}).get("steps") == 0
     small, few = (not untrained and tracks is not None and tracks < most for most in (_SMALL_SITE_TRACKS, _FEW_TRACKS))
-    values = _read(recipe, {"small_site": small, "small_footage": few and footage, "untrained": untrained})
+    cases = {"small_site": small, "large_site": not small, "small_footage": few and footage}
+    cases |= {"transformer": transformer, "untrained": untrained}
+    return with_settings(_read(recipe, cases), settings or {}, f"The recipe {recipe}")
+
+
+def with_settings(values: dict[str, Any], settings: Mapping[str, object], origin: str) -> Recipe:
     changes: dict[str, Any] = {}
-    for key, value in (settings or {}).items():
+    for key, value in settings.items():
         for part in reversed(key.split(".")):
             value = {part: value}
         changes = _merged(changes, value)
-    return check_options(Recipe, _extended(values, changes), f"The recipe {recipe}")
+    return check_options(Recipe, _extended(values, changes), origin)
+
+
+def built_in_names() -> list[str]:
+    return list(_BUILT_IN)
 
 
 def is_built_in(recipe: StrPath) -> bool:
     return str(recipe) in _BUILT_IN
+
+
+def differences(earlier: dict[str, Any], now: dict[str, Any]) -> list[str]:
+    """The dotted keys of `now` that had another value."""
+    changed = []
+    for key, value in now.items():
+        if isinstance(value, dict) and isinstance(earlier.get(key), dict):
+            changed += [f"{key}.{inner}" for inner in differences(earlier[key], value)]
+        elif earlier.get(key) != value:
+            changed.append(key)
+    return changed
 
 
 def parse_settings(assignments: Iterable[str]) -> dict[str, object]:

@@ -101,6 +101,8 @@ class Recipe(Options):
     steps: NonNegativeInt | None = None
     #: A run that is given minutes never goes beyond this.
     most_epochs: PositiveFloat | None = None
+    #: The recipe that takes this one's place if the minutes leave time for more than that.
+    larger: str = ""
     #: The length that `epochs` gives is cut to this many steps for each track. Setting `epochs` over a recipe lifts it.
     most_steps_per_track: PositiveFloat | None = None
     #: Whether the tracks behind the validation score are kept out of training, so that it can show overfitting.

@@ -3,7 +3,6 @@
 import shutil
 import time
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,10 +15,10 @@ from crosscam.core.progress import log
 from crosscam.models.folder import load_model
 from crosscam.models.history import Histories, read_history
 from crosscam.models.imported import takes_pictures
-from crosscam.recipes import load_recipe
 from crosscam.site.folder import SiteFolder
 from crosscam.site.model_check import choose_witnesses, compare
 from crosscam.site.models import Provenance
+from crosscam.training.choosing import choose_recipe
 from crosscam.training.continuing import Parent
 from crosscam.training.method import Method
 from crosscam.training.session import OtherRunError, Training, train_on
@@ -97,13 +96,17 @@ class Trainer:
             asked["method.time"] = False
         if untrainable:
             asked["steps"] = 0
-        recipe = load_recipe(self.recipe, asked, len(crops.first_rows), crops.has("track_boxes"))
-        train = partial(train_on, crops, site.next_model, self.kind, recipe, minutes, self.device, parent=parent)
+
+        def train() -> Training:
+            started = time.monotonic()
+            recipe = choose_recipe(self.recipe, asked, crops, minutes, site.next_model, self.device)
+            return train_on(crops, site.next_model, self.kind, recipe, minutes, self.device, started, parent=parent)
+
         try:
-            training = train(time.monotonic())
+            training = train()
         except OtherRunError:
             log.info("The data or settings have changed since training was interrupted, so it starts again.")
             shutil.rmtree(site.next_model)
-            training = train(time.monotonic())
+            training = train()
         Provenance(sources_of(crops, self.clips), 0 if untrainable else len(crops.first_rows)).save(site.next_model)
         return replace(training, model=site.model)

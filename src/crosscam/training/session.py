@@ -25,6 +25,7 @@ from crosscam.models.encoder import Encoder, Network, is_finite
 from crosscam.models.folder import FORMAT, FORMATS, MANIFEST, RUN, save_model
 from crosscam.models.history import save_history
 from crosscam.models.statistics import set_statistics
+from crosscam.recipes import differences
 from crosscam.recipes.options import Recipe
 from crosscam.runtime.processes import from_lead, process_number
 from crosscam.training.continuing import Parent, save_classifiers
@@ -159,16 +160,6 @@ def _earlier_steps(folder: Path, kind: type[Method[Any]], request: dict[str, Any
             earlier["recipe"]["method"] = kind.Options.model_validate(earlier["recipe"]["method"]).model_dump(
                 mode="json"
             )
-    if changed := _differences({key: earlier.get(key) for key in request}, request):
+    if changed := differences({key: earlier.get(key) for key in request}, request):
         raise OtherRunError(f"{folder} was trained with other {', '.join(changed)}. Choose another --out.")
     return int(earlier["steps"])
-
-
-def _differences(earlier: dict[str, Any], now: dict[str, Any]) -> list[str]:
-    changed = []
-    for key, value in now.items():
-        if isinstance(value, dict) and isinstance(earlier.get(key), dict):
-            changed += [f"{key}.{inner}" for inner in _differences(earlier[key], value)]
-        elif earlier.get(key) != value:
-            changed.append(key)
-    return changed

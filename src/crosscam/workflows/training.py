@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from functools import partial
 from pathlib import Path
 
 from crosscam.core.errors import InputError
@@ -13,6 +12,7 @@ from crosscam.recipes import load_recipe
 from crosscam.recipes.options import Norm
 from crosscam.runtime.devices import choose_device
 from crosscam.runtime.processes import join_processes
+from crosscam.training.choosing import choose_recipe
 from crosscam.training.continuing import Parent
 from crosscam.training.session import Training, train_on
 from crosscam.training.sets import read_training_crops
@@ -57,12 +57,12 @@ def train(
     if replay and from_model is None:
         raise InputError("--replay keeps alive what an earlier model learned. Name that model with --from.")
     parent = None if from_model is None else Parent.load(from_model)
-    resolve = partial(load_recipe, recipe, parent.settings(asked) if parent else asked)
-    kind = find_method(resolve())
+    asked = parent.settings(asked) if parent else asked
+    kind = find_method(named := load_recipe(recipe, asked))
     crops = read_training_crops(data, kind.learns_from)
-    resolved = resolve(len(crops.first_rows), crops.has("track_boxes"))
-    if minutes is not None and (epochs is not None or resolved.steps is not None):
+    if minutes is not None and (epochs is not None or named.steps is not None):
         raise InputError("--minutes sets the length of training, so leave out --epochs and steps.")
     chosen, board = join_processes(choose_device(device)), None if tensorboard is None else Path(tensorboard)
+    resolved = choose_recipe(recipe, asked, crops, minutes, Path(out), chosen)
     with advising_on_weights("Then pass --set encoder.weights=FILE."):
         return train_on(crops, Path(out), kind, resolved, minutes, chosen, started, source, parent, replay, board)
