@@ -31,7 +31,8 @@ def tiny():
 def tiny_recipe(tmp_path_factory):
     path = tmp_path_factory.mktemp("recipe") / "tiny.toml"
     encoder = "\n".join(f"{key} = {json.dumps(value)}" for key, value in TINY.items())
-    path.write_text(f'extends = "default"\nepochs = 1\nsteps = 120\n[method]\nrounds = 3\n[encoder]\n{encoder}\n')
+    length = "epochs = 1\nsteps = 120\n[sampler]\ntracks = 32"
+    path.write_text(f'extends = "default"\n{length}\n[method]\nrounds = 3\n[encoder]\n{encoder}\n')
     return path
 
 

@@ -98,7 +98,7 @@ def test_a_small_site_has_settings_of_its_own_which_the_user_overrides(table, ti
     assert load_recipe("large", tracks=970) == load_recipe("default", tracks=970)
     settings = tiny | {"method.rounds": 0, "most_epochs": 1}
     trained = crosscam.train(table, tmp_path, settings=settings, minutes=0.2)
-    assert trained.steps == 6
+    assert trained.steps == 12
     assert json.loads((tmp_path / "model.json").read_text())["recipe"]["method"]["keep"] == 0.2
 
 
