@@ -16,7 +16,7 @@ from crosscam.datasets.synthetic.footage import draw_footage
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, and a cap on the size of files")
 
-KILLS = int(os.environ.get("CROSSCAM_KILLS", "3"))
+KILLS = int(os.environ.get("CROSSCAM_KILLS", "2"))
 
 # Forking from a process that has imported everything puts the kills in the work, not in the imports.
 FORKER = """

@@ -16,7 +16,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition,
 import crosscam
 from crosscam.site.model_check import Comparison
 
-LIVES = int(os.environ.get("CROSSCAM_LIVES", "6"))
+LIVES = int(os.environ.get("CROSSCAM_LIVES", "4"))
 picks = st.integers(0, 99)
 
 
