@@ -31,8 +31,9 @@ def tiny():
 def tiny_recipe(tmp_path_factory):
     path = tmp_path_factory.mktemp("recipe") / "tiny.toml"
     encoder = "\n".join(f"{key} = {json.dumps(value)}" for key, value in TINY.items())
-    length = "epochs = 1\nsteps = 120\n[sampler]\ntracks = 32"
-    path.write_text(f'extends = "default"\n{length}\n[method]\nrounds = 3\n[encoder]\n{encoder}\n')
+    # What a step shows is fixed here, so that tuning the default does not change the model that most tests share.
+    steps = "epochs = 1\nsteps = 120\n[sampler]\ntracks = 32\n[augment]\nerase = 0.5"
+    path.write_text(f'extends = "default"\n{steps}\n[method]\nrounds = 3\n[encoder]\n{encoder}\n')
     return path
 
 

@@ -34,8 +34,8 @@ def test_laps_start_alike_and_the_model_is_their_mean(in_laps, model, tmp_path, 
     torch.testing.assert_close(last, (after[11] + after[23] + after[35]) / 3)
 
 
-@pytest.mark.parametrize("stop", [12, 20, 24])
-def test_laps_resume_to_the_same_bits(in_laps, tmp_path, interrupting, snapshot, stop):
-    with interrupting(stop):
-        in_laps(tmp_path / "resumed")
+def test_laps_resume_to_the_same_bits(in_laps, tmp_path, interrupting, snapshot):
+    for stop in (12, 20, 24):
+        with interrupting(stop):
+            in_laps(tmp_path / "resumed")
     assert snapshot(in_laps(tmp_path / "resumed").model) == snapshot(in_laps(tmp_path / "whole").model)

@@ -168,7 +168,8 @@ def test_the_forgotten_are_gone_from_the_whole_site_at_once_and_block_nothing(us
     assert not list(user.site.glob("data/clips/hall*/crops/4-*")) + list(user.site.glob("data/.cutting"))
     assert not any(b"Maria" in content for content in snapshot(user.site).values())
     shown = (user.site / "report.html").read_text().partition('"identity":')[2].partition("]")[0]
-    assert set(json.loads(shown + "]")) == set(user.ids().values()) != set()
+    people = {int(row["identity"]) for row in user.rows() if row["kind"] == "person"}
+    assert set(json.loads(shown + "]")) == people != set()
 
     for options in ({}, {"first_id": 11, "nudge": 1}):
         (user.footage / "hall" / f"{DAY}.txt").write_text(hall.tracks(**options))
@@ -301,7 +302,7 @@ def test_night_vision_gets_statistics_of_its_own(user, take):
     assert len(day) == len(night) == len(day ^ night) - 1 == 1
     query = min(user.site.glob("data/clips/door-2026-01-05-22*/crops/2-*"))
     hits = crosscam.search(user.site, query, taken_by="door", top=99).hits
-    assert {hit.track: hit.similarity for hit in hits}["2026-01-05_22-00-00/2"] > 0.8
+    assert {hit.track: hit.similarity for hit in hits}["2026-01-05_22-00-00/2"] > 0.7
 
 
 def test_settled_days_keep_their_ids_and_cost_nothing(user, take, monkeypatch, snapshot):

@@ -20,8 +20,16 @@ CLIP = "2026-01-05_09-00-00"
 
 
 @pytest.fixture(scope="module")
-def first_day(footage, tiny_recipe, tmp_path_factory):
-    return crosscam.run(footage, tmp_path_factory.mktemp("site"), recipe=tiny_recipe)
+def one_round(tiny_recipe, tmp_path_factory):
+    """Each round searches every pair of cameras for an overlap."""
+    path = tmp_path_factory.mktemp("recipe") / "one-round.toml"
+    path.write_text(tiny_recipe.read_text().replace("rounds = 3", "rounds = 1"))
+    return path
+
+
+@pytest.fixture(scope="module")
+def first_day(footage, one_round, tmp_path_factory):
+    return crosscam.run(footage, tmp_path_factory.mktemp("site"), recipe=one_round)
 
 
 @pytest.fixture
@@ -77,7 +85,7 @@ def test_other_settings_are_refused_without_retrain(site, clips, cli):
     assert cli("run", clips, "--out", site, "--minutes", 3).status == 2
 
 
-def test_the_forgotten_stay_forgotten(first_day, site, clips, tiny_recipe, cli):
+def test_the_forgotten_stay_forgotten(first_day, site, clips, one_round, cli):
     before = identities(first_day)
     identity = max(before.values(), key=list(before.values()).count)
     links, crops = pq.read_table(site / "index" / "links.parquet"), read_crops(site / "data")
@@ -100,7 +108,7 @@ def test_the_forgotten_stay_forgotten(first_day, site, clips, tiny_recipe, cli):
     assert_gone()
     assert crosscam.forget(site / "index", identity=identity).tracks == 0
     shutil.rmtree(site / "data")
-    retrained = crosscam.run(clips, site, retrain=True, recipe=tiny_recipe)
+    retrained = crosscam.run(clips, site, retrain=True, recipe=one_round)
     assert retrained.training.steps
     assert identity not in identities(retrained).values()
     assert len(set(identities(retrained).items()) & set(before.items())) > len(before) / 2
@@ -121,11 +129,11 @@ def test_forgetting_by_age_down_to_nothing(site, clips, tmp_path):
     assert crosscam.run(clips, site).linking.tracks > 0
 
 
-def test_a_small_site_is_trained_on_like_any_other(clips, tiny_recipe, cli):
+def test_a_small_site_is_trained_on_like_any_other(clips, one_round, cli):
     for camera in ("yard", "hall", "stairs"):
         shutil.rmtree(clips / camera)
     (clips / "roof.mp4").write_text("broken")
-    outcome = cli("run", clips, "--out", clips / "out", "--recipe", tiny_recipe)
+    outcome = cli("run", clips, "--out", clips / "out", "--recipe", one_round)
     assert outcome.status == 2
     assert "roof.mp4" in outcome.err
     assert "Trained 120 steps" in outcome.out
@@ -162,10 +170,10 @@ def collapsed(method):
 
 
 def test_retraining_starts_from_a_borrowed_model_and_keeps_it_if_it_is_better(
-    footage, model, tiny_recipe, tmp_path, monkeypatch
+    footage, model, one_round, tmp_path, monkeypatch
 ):
     site, brief = tmp_path / "site", tmp_path / "brief.toml"
-    brief.write_text(tiny_recipe.read_text().replace("120", "1"))
+    brief.write_text(one_round.read_text().replace("120", "1"))
     crosscam.run(footage, site, model=model)
     with monkeypatch.context() as patch:
         patch.setattr(TrackMemoryMethod, "result", collapsed)
@@ -173,7 +181,7 @@ def test_retraining_starts_from_a_borrowed_model_and_keeps_it_if_it_is_better(
     assert note.startswith("The old model was kept")
     assert (site / "model" / WEIGHTS).read_bytes() == (model / WEIGHTS).read_bytes()
 
-    (note,) = crosscam.run(footage, site, retrain=True, recipe=tiny_recipe).notes
+    (note,) = crosscam.run(footage, site, retrain=True, recipe=one_round).notes
     assert note.startswith("The new model")
     parent, child = (json.loads((each / "model.json").read_text()) for each in (model, site / "model"))
     assert child["recipe"]["encoder"]["weights"] == f"model {parent['sha256']}"
