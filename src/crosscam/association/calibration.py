@@ -27,6 +27,8 @@ _MISFIT = 0.12
 _USUAL_HALVES, _BEST_MATCH_SHARE = 0.65, 0.95
 #: What is assumed of non-matches counts as so many known ones.
 _ASSUMED_PAIRS = 2
+#: Beyond this, a density would be subnormal in float32, which is slow.
+_MOST_ENERGY = 40
 
 
 @dataclass(frozen=True)
@@ -93,22 +95,17 @@ def calibrate(histograms: Floats, known_matches: Floats, sightings: int) -> Cali
     edges = np.concatenate([EDGES[starts[1]] - np.array([0.2, 0.1, 0.06, 0.03]), EDGES[starts[1:]], [top + 0.1]])
     centres, widths = (edges[1:] + edges[:-1]) / 2, np.diff(edges).clip(0.01)
 
+    coarse = [each.astype(np.float32) for each in (centres, widths, counts)]  # Twice as fast, and fine enough.
+
     def log_likelihood(draws: Floats) -> Floats:
-        non_matches, matches, odds = _components(prior.fits(draws), centres, widths, prior.usual_odds)
-        shares = np.concatenate([(non_matches + odds * matches) / (1 + odds), non_matches], axis=1)
-        shares = np.concatenate([shares[..., :4].sum(axis=-1, keepdims=True), shares[..., 4:]], axis=-1)
-        expected = shares * counts.sum(axis=1, keepdims=True) + 1e-3
-        # Negative binomial, less the terms that no fit changes.
-        return np.asarray(
-            (counts * np.log(expected) - (counts + firmness) * np.log(expected + firmness)).sum(axis=(1, 2))
-        )
+        return _log_likelihood(prior.fits(draws).astype(np.float32), firmness, prior.usual_odds, *coarse)
 
     fits = prior.fits(_sample_posterior(len(prior.medians), log_likelihood))
     non_matches, matches, odds = _components(fits, centres, widths, prior.usual_odds)
-    shares = (odds / (1 + odds)).mean(axis=0)
+    shares = (odds / (1 + odds)).mean(axis=-1)
     non_matches, matches = (
-        (non_matches / (1 + odds)).mean(axis=0) / (1 - shares),
-        (matches * odds / (1 + odds)).mean(axis=0) / shares,
+        (non_matches / (1 + odds)).mean(axis=-1) / (1 - shares),
+        (matches * odds / (1 + odds)).mean(axis=-1) / shares,
     )
     falling = np.maximum.accumulate(np.log(non_matches / widths)[:, ::-1], axis=1)[:, ::-1]
     rising = np.maximum.accumulate(np.log(matches / widths), axis=1)
@@ -117,6 +114,18 @@ def calibrate(histograms: Floats, known_matches: Floats, sightings: int) -> Cali
     falling = np.hstack([falling[:, :1], falling, falling[:, -1:] - 10])
     rising = np.hstack([rising[:, :1] - 20, rising, rising[:, -1:]])
     return Calibration(scores, falling, rising, non_matches @ centres, matches @ centres, logit(shares[:, 0]))
+
+
+def _log_likelihood(
+    fits: Floats, firmness: float, usual_odds: float, centres: Floats, widths: Floats, counts: Floats
+) -> Floats:
+    """(fits,): negative binomial, less the terms that no fit changes. The first four bins have one count."""
+    non_matches, matches, odds = _components(fits, centres, widths, usual_odds)
+    shares = np.concatenate([(non_matches + odds * matches) / (1 + odds), non_matches])
+    shares[:, 3] += shares[:, :3].sum(axis=1)
+    expected = shares[:, 3:] * counts.sum(axis=1)[:, None, None] + 1e-3
+    terms = counts[..., None] * np.log1p(firmness / expected) + firmness * np.log(expected + firmness)
+    return np.asarray(-terms.sum(axis=(0, 1)), float)
 
 
 @dataclass(frozen=True)
@@ -184,26 +193,28 @@ def _lower_spread(counts: Floats) -> float:
 
 
 def _components(fits: Floats, centres: Floats, widths: Floats, usual_odds: float) -> tuple[Floats, Floats, Floats]:
-    """(fits, 2, bins) twice, each bin's share of non-matches and of matches; and (fits, 2, 1), the odds of a match.
+    """(2, bins, fits) twice, each bin's share of non-matches and of matches; and (2, 1, fits), the odds of a match.
 
     A fit gives, for inside a camera: the non-matches' peak, log width and log tail; how scores shrink (in logs) and
     shift across cameras; the matches' log separation, and log widths below and above; how much further they lie across
     cameras; the non-matches' log degrees of freedom, as in Student's t; and the log-odds of a match across
     cameras, against what is expected, and inside one.
     """
-    peak, width, tail, shrinking, shift, separation, below, above, further, freedom = fits.T[:10, :, None, None]
-    across = np.array([[1], [0]])
-    scores = (centres - shift * across) / np.exp(shrinking * across) - peak
-    non_matches = (1 + _hyperbolic(scores / np.exp(width), np.exp(tail)) / np.exp(freedom)) ** -np.exp(freedom)
-    short = np.exp(separation + further * across) - scores
-    spreads = np.where(short > 0, np.hypot(np.exp(below + separation), np.exp(width)), np.exp(above + width))
-    non_matches, matches = (
-        each * widths + 1e-12 for each in (non_matches, np.exp(-_hyperbolic(short / spreads, 0.6 * np.exp(separation))))
+    peak, shift = fits.T[[0, 4]]
+    _, width, tail, shrinking, _, separation, below, above, further, freedom, surplus, within = np.exp(
+        fits.T, order="C"
     )
+    scores = np.stack([(centres[:, None] - shift) / shrinking, centres[:, None] + np.zeros_like(shift)]) - peak
+    short = np.stack([separation * further, separation])[:, None] - scores
+    spreads = np.where(short > 0, np.hypot(below * separation, width), above * width)
+    energies = (
+        freedom * np.log(1 + _hyperbolic(scores / width, tail) / freedom),
+        _hyperbolic(short / spreads, 0.6 * separation),
+    )
+    non_matches, matches = (np.exp(-np.minimum(each, _MOST_ENERGY)) * widths[:, None] + 1e-12 for each in energies)
     # Where people are often seen again inside a camera, they are few, and are seen again across cameras too.
-    surplus, within = np.exp(fits.T[10:])
-    odds = np.column_stack([surplus * (usual_odds + within), within])[..., None]
-    return non_matches / non_matches.sum(axis=-1, keepdims=True), matches / matches.sum(axis=-1, keepdims=True), odds
+    odds = np.stack([surplus * (usual_odds + within), within])[:, None]
+    return non_matches / non_matches.sum(axis=1, keepdims=True), matches / matches.sum(axis=1, keepdims=True), odds
 
 
 def _hyperbolic(deviations: Floats, tail: Floats | float) -> Floats:
