@@ -5,8 +5,8 @@ usage: python benchmarks/refit.py show CASE... [NAME=VALUE]...
        python benchmarks/refit.py fit CASE... [NAME]...
 
 A CASE is SITE:TRUTH, for a folder that `run` filled and its MOT files with true people, or an INDEX of a table with
-`person`, which is also tried without times, thinned and cut. Give development data only. `fit` prints values for
-src/crosscam/association/constants.py.
+`person`, which is also tried without times, thinned, cut, and with look-alikes only. Give development data only. `fit`
+prints values for src/crosscam/association/constants.py.
 """
 
 import sys
@@ -23,9 +23,10 @@ from scipy.optimize import linear_sum_assignment
 from crosscam.association.constants import FITTED
 from crosscam.association.identities import associate
 from crosscam.association.request import Request
-from crosscam.core.arrays import members, sum_by
+from crosscam.core.arrays import members, sum_by, unit
 from crosscam.core.descriptors import AppearanceFeatures, Descriptors
 from crosscam.core.links import PERSON
+from crosscam.core.neighbours import top_k
 from crosscam.core.tracklets import Tracklets
 from crosscam.gallery import manifest, store
 from crosscam.metrics.links import count_pairs, track_people
@@ -33,6 +34,7 @@ from crosscam.models.history import Histories, read_history
 
 CUES = ("appearance", "colour", "metric", "motion", "frames", "geometry", "exclusion", "transit")
 PRECISION = 0.95
+TEAMS = ((2, 8), (6, 4), (12, 3))
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,17 @@ def footage_case(site, truth):
     return Case("/".join(site.parts[-2:]), tracklets, held.appearance(crops), request_for(held, crops), votes)
 
 
+def look_alikes(crops, vectors, teams, size):
+    """Only the tightest sets of look-alikes that there are, as on a site where people wear uniforms."""
+    centres = unit(sum_by(crops.people, vectors - vectors.mean(axis=0), crops.people.max() + 1))
+    cosines, chosen = centres @ centres.T, []
+    for _ in range(teams):
+        nearest, values = top_k(cosines, size)
+        chosen += nearest[values.mean(axis=1).argmax()].tolist()
+        cosines[chosen] = cosines[:, chosen] = -1
+    return crops.take(np.isin(crops.people, chosen))
+
+
 def table_cases(index):
     held = store.Index(index)
     crops = held.crops()
@@ -71,6 +84,7 @@ def table_cases(index):
     if request_for(held, crops).history is None:
         tables |= {f" {share:.0%} stay": staying(crops, share, np.random.default_rng(0)) for share in (0.8, 1)}
         tables |= {" cut": cut_at_gaps(crops)} if crops.has("time") else {}
+        tables |= {f" {teams} x {size} alike": look_alikes(crops, features[0], teams, size) for teams, size in TEAMS}
     for name, table in tables.items():
         own = [rows[path] for path in table.paths]
         looks = AppearanceFeatures(*(Descriptors.of([each[own]], table.tracklets, table.quality) for each in features))

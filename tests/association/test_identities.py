@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from crosscam.association.request import DAY
-from crosscam.core.arrays import group_pairs
+from crosscam.core.arrays import group_pairs, unit
 from crosscam.core.links import PERSON, SCENERY, SCRAP
 from crosscam.metrics.links import count_pairs
 
@@ -32,6 +32,16 @@ def test_few_people_with_few_or_many_tracks_are_counted(filmed, people, laps):
 @pytest.mark.parametrize("seed", range(3))
 def test_strangers_are_left_alone(tabled, seed):
     assert count_pairs(tabled(people=750, staying=1, seed=seed).link().groups) <= 2
+
+
+@pytest.mark.parametrize(("teams", "least_precision"), [(2, 0.5), (6, 0.85)])
+def test_people_in_one_uniform_are_not_one_person(tabled, teams, least_precision):
+    site = tabled(people=24, noise=0.6)
+    uniforms = unit(np.random.default_rng(1).normal(size=(teams, site.vectors.shape[1]))).astype(np.float32)
+    site = replace(site, vectors=unit(site.vectors + 1.5 * uniforms[site.truth % teams]))
+    precision, recall = site.scores(site.link(use_time=False))
+    assert precision > least_precision
+    assert recall > 0.85
 
 
 def test_confidence_is_calibrated_for_linked_and_lone_tracks(tabled):

@@ -110,10 +110,7 @@ def test_ids_last_as_the_index_grows(index, model, table):
     before = {row["track"]: row["identity"] for row in crosscam.link(index).table.to_pylist()}
     crosscam.index(model, table, index, split="train")
     after = {row["track"]: row["identity"] for row in crosscam.link(index).table.to_pylist()}
-    # So small a network may now join look-alikes. Then the oldest of their ids must survive.
-    oldest = {new: min(before[track] for track in before if after[track] == new) for new in map(after.get, before)}
-    assert np.mean([after[track] == oldest[after[track]] for track in before]) > 0.9
-    assert len(oldest) > 10
+    assert np.mean([after[track] == identity for track, identity in before.items()]) > 0.9
 
 
 def test_labels_stay_text_in_a_workbook(model, table, tmp_path):

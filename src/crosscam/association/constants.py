@@ -48,6 +48,14 @@ class Constants:
     centroid_power: float = 0.65
     crowd_centroid_loss: float = 0.2
 
+    #: A merge is at best even where the cosine between two groups falls this far short of their cohesion, and further
+    #: by `cohesion_noise` over their size. The slope is in log-odds for each unit of cosine.
+    cohesion_leeway: float = 0.04
+    cohesion_noise: float = 0.15
+    cohesion_slope: float = 50.0
+    #: Below this cohesion, the leeway grows.
+    least_cohesion: float = 0.25
+
     #: How far a tracker's unbroken track is believed before appearance is weighed, and the odds that make a sighting.
     tracker_odds: float = 20.0
     sighting_odds: float = 150.0

@@ -10,6 +10,7 @@ from crosscam.association.cameras import CameraNetwork
 from crosscam.association.clustering import Cue, Pairs, agglomerate, weigh
 from crosscam.association.constants import FITTED
 from crosscam.association.cues.appearance import Appearance, KnownPairs
+from crosscam.association.cues.cohesion import CohesiveAppearance
 from crosscam.association.cues.motion import Motion, frame_conflicts
 from crosscam.association.cues.prior import Prior
 from crosscam.association.cues.transit import Transit
@@ -146,7 +147,8 @@ def _fit_once(
     appearance = appearance.held_to_history(sightings, *doubted, request.history)
     network = CameraNetwork.fit(tracklets, sightings, pooled, Pairs(first, second, log_odds), people, network)
 
-    cues |= {"prior": prior, "appearance": appearance, "motion": replace(motion, prior=prior.log_odds + prior.revisit)}
+    cues |= {"prior": prior, "appearance": CohesiveAppearance(appearance, prior)}
+    cues |= {"motion": replace(motion, prior=prior.log_odds + prior.revisit)}
     cues |= {"transit": Transit.fit(sightings, first, second, log_odds)}
     cues |= network.cues(tracklets, apart, prior.log_odds) if request.use_time else {}
     cues = {name: cue for name, cue in cues.items() if name.split()[0] not in request.without}
