@@ -13,15 +13,17 @@ def fit_homographies(source: Floats, target: Floats, weights: Floats) -> Floats:
     source, target: (..., points, 2), centred and of about unit size. weights: (..., points). Returns (..., 3, 3).
     A ridge keeps it sound along the line where all points lie on one, as when people walk in file.
     """
-    points = np.concatenate([source, np.ones_like(source[..., :1])], axis=-1)
-    zeros, across, down = np.zeros_like(points), target[..., :1], target[..., 1:]
-    rows = np.concatenate(
-        [np.concatenate([points, zeros, -across * source], -1), np.concatenate([zeros, points, -down * source], -1)], -2
-    )
-    weighted = (rows * np.concatenate([weights, weights], -1)[..., None]).swapaxes(-1, -2)
+    # The equations for across and for down, each with its right-hand side as the last column.
+    rows = np.zeros((*source.shape[:-1], 2, 9))
+    rows[..., 0, :2] = rows[..., 1, 3:5] = source
+    rows[..., 0, 2] = rows[..., 1, 5] = 1
+    rows[..., 6], rows[..., 7], rows[..., 8] = -target * source[..., :1], -target * source[..., 1:], target
+    rows = rows.reshape(*source.shape[:-2], -1, 9)
+    normal = (rows.mT * weights.repeat(2, axis=-1)[..., None, :]) @ rows
     ridge = _RIDGE * (weights.sum(axis=-1)[..., None, None] + 1) * np.eye(8)
-    entries = np.linalg.solve(weighted @ rows + ridge, weighted @ np.concatenate([across, down], -2))[..., 0]
-    return np.concatenate([entries, np.ones_like(entries[..., :1])], -1).reshape(*entries.shape[:-1], 3, 3)
+    entries = np.ones(normal.shape[:-1])
+    entries[..., :8] = np.linalg.solve(normal[..., :8, :8] + ridge, normal[..., :8, 8:])[..., 0]
+    return entries.reshape(*entries.shape[:-1], 3, 3)
 
 
 def squared_errors(homographies: Floats, source: Floats, target: Floats) -> Floats:

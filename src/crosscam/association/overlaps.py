@@ -122,19 +122,23 @@ class _Search:
             return np.asarray(np.maximum.reduceat(agreement(maps), starts, axis=-1).sum(axis=-1))
 
         drawn: Ints = np.random.default_rng(0).choice(len(rows), (tries, 4), p=probabilities / probabilities.sum())
-        maps = _both_ways(one.feet[drawn], other.feet[drawn], np.ones(drawn.shape))
+        # A quick fit only ranks offsets, for which one way is enough.
+        ways, refits = (2, _REFITS) if tries == _CAREFUL_TRIES else (1, 1)
+        maps = _each_way(one.feet[drawn], other.feet[drawn], np.ones(drawn.shape), ways)
         maps = maps[:, np.argsort(-support(maps))[: max(2, tries // 48)]]
-        for _ in range(_REFITS if tries == _CAREFUL_TRIES else 1):
-            maps = _both_ways(one.feet, other.feet, agreement(maps))
+        for _ in range(refits):
+            maps = _each_way(one.feet, other.feet, agreement(maps), ways)
         supports = support(maps)
         return Overlap(shift, maps[:, supports.argmax()], float(supports.max()))
 
 
-def _both_ways(one: Floats, other: Floats, weights: Floats) -> Floats:
+def _each_way(one: Floats, other: Floats, weights: Floats, ways: int) -> Floats:
     """Each way is fitted by itself, since a fit to points on a line has no inverse."""
-    return np.stack([fit_homographies(one, other, weights), fit_homographies(other, one, weights)]).astype(np.float32)
+    return np.stack(
+        [fit_homographies(*pair, weights) for pair in ((one, other), (other, one))[:ways]], dtype=np.float32
+    )
 
 
 def _squared(maps: Floats, one: Footprints, other: Footprints) -> Floats:
-    forth = squared_errors(maps[0], one.feet, other.feet) / other.heights**2
-    return np.stack([forth, squared_errors(maps[1], other.feet, one.feet) / one.heights**2])
+    ways = zip(maps, (one, other), (other, one), strict=False)
+    return np.stack([squared_errors(each, start.feet, end.feet) / end.heights**2 for each, start, end in ways])

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.ndimage import gaussian_filter1d
+from scipy.fft import dct, idct
 from scipy.special import expit
 
 from crosscam.association.constants import FITTED
@@ -18,7 +18,9 @@ from crosscam.association.sightings import Sightings
 from crosscam.core.arrays import Floats, Ints, members, renumber
 
 _BINS = 2048
-_BANDWIDTHS = (2, 8, 32, 128)
+_BANDWIDTHS = np.array([2, 8, 32, 128])
+#: (bandwidths, bins): Gaussian smoothing that reflects at the ends, as gains of the cosine transform.
+_GAINS = np.exp(-0.5 * np.outer(_BANDWIDTHS, np.pi * np.arange(_BINS) / _BINS) ** 2).round(12)
 _QUANTILES = 200
 _PAIRS_PER_QUANTILE = 10
 # Imaginary matches with no timing at all, which keep a camera pair with few real ones near neutral.
@@ -82,13 +84,9 @@ def _density_ratios(gaps: Floats, probabilities: Floats) -> Floats:
         return np.ones((len(gaps), len(_BANDWIDTHS)))
     bins = np.minimum(np.interp(gaps, quantiles, marks) * _BINS, _BINS - 1).astype(int)
     matches = np.bincount(bins, probabilities, _BINS)
-    ratios = []
-    for bandwidth in _BANDWIDTHS:
-        others = gaussian_filter1d(matches, bandwidth)[bins] - probabilities / (bandwidth * np.sqrt(2 * np.pi))
-        ratios.append(
-            (_BINS * np.maximum(others, 0) + _NEUTRAL_MATCHES) / (matches.sum() - probabilities + _NEUTRAL_MATCHES)
-        )
-    return np.column_stack(ratios)
+    others = idct(dct(matches) * _GAINS)[:, bins] - probabilities / (_BANDWIDTHS[:, None] * np.sqrt(2 * np.pi))
+    ratios = (_BINS * np.maximum(others, 0) + _NEUTRAL_MATCHES) / (matches.sum() - probabilities + _NEUTRAL_MATCHES)
+    return np.asarray(ratios.T)
 
 
 def _blend(ratios: Floats, log_odds: Floats) -> Floats:
