@@ -44,17 +44,27 @@ def calibrate(
     crops: int = CALIBRATION_CROPS,
     prior_tracks: float | None = None,
     seed: int = 0,
+    whiten: bool = False,
 ) -> list[Statistics]:
     """The batch norm statistics to use for each camera, with its ranges for integer inference.
 
     `cameras` and `tracks` are (crops,), numbered from 0. Up to `crops` of `pixels`, drawn by `seed`, are used for each
-    set of statistics in the `scope`. `prior_tracks` overrides the encoder's own.
+    set of statistics in the `scope`. `prior_tracks` overrides the encoder's own. Only a camera's own are whitened.
     """
     rows_of = members(cameras)
     prior = encoder.options.prior_tracks if prior_tracks is None else prior_tracks
 
     def estimate(rows: Ints) -> Statistics:
-        return estimate_statistics(encoder, pixels, rows, tracks[rows], prior_tracks=prior, crops=crops, seed=seed)
+        return estimate_statistics(
+            encoder,
+            pixels,
+            rows,
+            tracks[rows],
+            prior_tracks=prior,
+            crops=crops,
+            seed=seed,
+            whiten=whiten and scope == "camera",
+        )
 
     def with_ranges(statistics: Statistics, rows: Ints) -> Statistics:
         """They are frozen with the rest, so that a crop's vector does not depend on those that come with it."""

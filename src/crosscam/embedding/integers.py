@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from crosscam.models.encoder import Network, encoders_in
 from crosscam.models.folding import fold
-from crosscam.models.statistics import RANGE, Statistics
+from crosscam.models.statistics import RANGE, WHITENING, Statistics
 from crosscam.runtime.graphs import Graph, compile_graph, convert, with_constants
 from crosscam.runtime.quantisation import measure_ranges, quantised
 
@@ -37,6 +37,7 @@ class _Compiled(Network):
 @torch.no_grad()
 def fit_ranges(encoder: Network, statistics: Statistics, sample: torch.Tensor) -> Statistics:
     """Each map's range on these pixels; or none, where integers cannot stand in for this network."""
+    statistics = {name: each for name, each in statistics.items() if name != WHITENING}  # The maps come before it.
     if (graph := _graph(encoder, statistics)) is None:
         return {}
     ranges = measure_ranges(graph, sample.numpy(), torch.get_num_threads())
@@ -74,7 +75,8 @@ def _graph(encoder: Network, statistics: Statistics) -> Graph | None:
     for member in encoders_in(precise):
         member.precise = True
     folded = fold(precise, statistics)
-    weights = {name: each.contiguous() for name, each in folded.state_dict().items() if each.is_floating_point()}
+    tensors = (*folded.named_parameters(), *folded.named_buffers())
+    weights = {name: each.detach().contiguous() for name, each in tensors if each.is_floating_point()}
     if (kind := (encoder.options.model_dump_json(), encoder.width)) not in _OUTLINES:
         pixels = torch.zeros(2, *encoder.options.size, 3, dtype=torch.uint8)
         try:

@@ -11,7 +11,8 @@ from torch.nn import functional
 from crosscam.core.arrays import Ints, rank_within
 from crosscam.datasets.pixels import PixelSource
 from crosscam.models.encoder import BatchNorm, Network, norm_layers
-from crosscam.models.statistics import Statistics, running_moments, stored_statistics
+from crosscam.models.statistics import WHITENING, Statistics, running_moments, stored_statistics
+from crosscam.models.whitening import fit_directions
 
 #: The paper's 10 batches of 64.
 CALIBRATION_CROPS = 640
@@ -28,11 +29,13 @@ def estimate_statistics(
     prior_tracks: float,
     crops: int = CALIBRATION_CROPS,
     seed: int = 0,
+    whiten: bool = False,
 ) -> Statistics:
     """Estimate from up to `crops` of `rows`, whose tracks are `tracks`.
 
     The encoder's stored statistics are blended in: by half at `prior_tracks` tracks, and ever less beyond.
     Evidence is counted in tracks, since the statistics of one long track would subtract that person from themselves.
+    If `whiten`, they include any whitening that the encoder has.
     """
     drawn = np.random.default_rng(seed).permutation(len(rows))
     if prior_tracks:
@@ -49,11 +52,15 @@ def estimate_statistics(
     network = copy.deepcopy(encoder).eval()
     for name, layer in norm_layers(network).items():
         layer.register_forward_pre_hook(partial(_observe, _Moments(), prior[name].to(encoder.device), trust))
+    features = []
     with torch.no_grad():
         for batch in np.array_split(rows[drawn], -(-len(drawn) // _BATCH)):
             seen = pixels.read(batch).to(encoder.device)
-            network(torch.cat([seen[::2], seen[1::2].flip(2)]) if encoder.options.mirror else seen)
-    return stored_statistics(network)
+            features.append(network(torch.cat([seen[::2], seen[1::2].flip(2)]) if encoder.options.mirror else seen))
+    statistics, outputs = stored_statistics(network), torch.cat(features).cpu()
+    if whiten and encoder.options.whitening and outputs.isfinite().all():  # Embedding reports what is not finite.
+        statistics[WHITENING] = fit_directions(outputs, evidence, encoder.options.whitening)
+    return statistics
 
 
 @dataclass

@@ -7,6 +7,7 @@ from torch import nn
 from torch.nn import functional
 
 from crosscam.models.backbones import build_backbone, probe
+from crosscam.models.whitening import Whitening
 from crosscam.recipes.options import EncoderOptions
 from crosscam.runtime.devices import fast_dtype
 
@@ -33,6 +34,10 @@ class Network(nn.Module):
     def __init__(self, options: EncoderOptions, width: int) -> None:
         super().__init__()
         self.options, self.width = options, width
+        self.whitening = Whitening(options.whitening, width) if options.whitening else None
+
+    def whiten(self, features: torch.Tensor) -> torch.Tensor:
+        return features if self.whitening is None else self.whitening(features)
 
     @property
     def device(self) -> torch.device:
@@ -69,7 +74,7 @@ class Encoder(Network):
         return torch.float32 if self.precise else fast_dtype(self.device)
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
-        return self.finish(self.pool(pixels))
+        return self.whiten(self.finish(self.pool(pixels)))
 
     def pool(self, pixels: torch.Tensor, backbone: Callable[..., list[torch.Tensor]] | None = None) -> torch.Tensor:
         """(crops, pooled_width), in float32. `backbone` stands in for the encoder's own."""
@@ -99,7 +104,7 @@ class Ensemble(Network):
         self.members = nn.ModuleList(members)
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
-        return torch.cat([functional.normalize(member(pixels)) for member in self.members], 1)
+        return self.whiten(torch.cat([functional.normalize(member(pixels)) for member in self.members], 1))
 
 
 def forward_mirrored(network: Network, pixels: torch.Tensor, mirror: bool) -> torch.Tensor:

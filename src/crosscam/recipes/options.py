@@ -44,6 +44,8 @@ class EncoderOptions(Options):
     mirror: bool = False
     #: At this many tracks, a camera's own statistics and the stored ones weigh the same; 0 for no prior.
     prior_tracks: NonNegativeFloat = 0
+    #: In use under camera norm, so many leading directions of each camera's features are partly whitened.
+    whitening: NonNegativeInt = 0
 
 
 class SamplerOptions(Options):

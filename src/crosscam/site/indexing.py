@@ -186,7 +186,9 @@ class _Update:
         clear, files = crops.take(rows), PictureFiles([pictures[row] for row in rows], encoder.options.size)
         if estimating:
             inputs = files if (vectors := self._given(clear)) is None else GivenVectors(vectors)
-            (statistics,) = calibrate(encoder, inputs, clear.cameras, clear.tracks, trained_scope(encoder))
+            # A tracker cuts a few people into many tracks, so whitening would take the people for the camera.
+            scope, whiten = trained_scope(encoder), not crops.has("clip_id")
+            (statistics,) = calibrate(encoder, inputs, clear.cameras, clear.tracks, scope, whiten=whiten)
             condition.tracks, condition.sources = len(crops.first_rows), sources_of(crops, held.clips)
             condition.lighting = usual_lighting(held, crops)
         else:

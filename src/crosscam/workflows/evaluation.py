@@ -61,7 +61,9 @@ def evaluate(
         if takes_pictures(encoder)
         else GivenVectors(given_vectors(crops, encoder.width))
     )
-    by_camera = calibrate(encoder, pixels, crops.cameras, crops.tracks, scope, calibration_crops, seed=seed)
+    by_camera = calibrate(
+        encoder, pixels, crops.cameras, crops.tracks, scope, calibration_crops, seed=seed, whiten=True
+    )
     retrieval = Retrieval.of(Embeddings(crops, embed(encoder, pixels, crops.cameras, by_camera)), rerank)
     scores, tracks = retrieval.scores(), retrieval.by_track().scores() if crops.tracked else None
     if page:
