@@ -6,9 +6,11 @@ import pytest
 from crosscam.association.calibration import EDGES, calibrate
 from crosscam.association.cues.layout import StatedLayout
 from crosscam.association.cues.motion import Motion, frame_conflicts
+from crosscam.association.cues.transit import Transit
 from crosscam.association.groups import Groups, pair_table
 from crosscam.association.places import fit_places, place_effects
 from crosscam.association.request import DAY
+from crosscam.association.sightings import Sightings
 from crosscam.core.arrays import group_pairs, unit
 from crosscam.core.findings import CameraPair
 from crosscam.core.layout import Layout
@@ -147,3 +149,13 @@ def test_one_impure_tracklet_does_not_forbid_a_link_of_two_large_groups(filmed):
     labels[impostor] = 1 - labels[impostor] % 2
     halves, strangers = frame_conflicts(site.tracklets).score(Groups.of(labels), np.array([0, 0]), np.array([1, 2]))
     assert strangers < -10 < halves < 0
+
+
+def test_a_gap_that_strangers_share_is_no_evidence(tabled):
+    site = tabled(people=8, cameras=1)
+    tracks = site.crops.tracks
+    site = site.changed(time=3600.0 * (tracks // 4) + 2 * (tracks % 4))  # Two short clips, an hour apart.
+    sightings = Sightings.of(site.tracklets, Groups(np.arange(8)), use_time=True)
+    first, second = np.triu_indices(8, 1)
+    log_odds = np.where((first < 4) & (second >= 4), 0.0, -3.0)
+    assert Transit.fit(sightings, first, second, log_odds).log_ratios.max() < 1

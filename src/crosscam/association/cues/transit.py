@@ -83,10 +83,16 @@ def _density_ratios(gaps: Floats, probabilities: Floats) -> Floats:
     if (np.diff(quantiles) > 0).mean() < 0.5:  # Mostly ties: the clock is too coarse to time a walk.
         return np.ones((len(gaps), len(_BANDWIDTHS)))
     bins = np.minimum(np.interp(gaps, quantiles, marks) * _BINS, _BINS - 1).astype(int)
-    matches = np.bincount(bins, probabilities, _BINS)
-    others = idct(dct(matches) * _GAINS)[:, bins] - probabilities / (_BANDWIDTHS[:, None] * np.sqrt(2 * np.pi))
-    ratios = (_BINS * np.maximum(others, 0) + _NEUTRAL_MATCHES) / (matches.sum() - probabilities + _NEUTRAL_MATCHES)
-    return np.asarray(ratios.T)
+    # Between two quantiles they may still bunch, as do all pairs from two clips that lie an hour apart.
+    bunching = _density(bins, 1 - probabilities).clip(1)
+    return np.asarray((_density(bins, probabilities) / bunching).T)
+
+
+def _density(bins: Ints, weights: Floats) -> Floats:
+    """(bandwidths, pairs): that of the other pairs at each one's bin, where an even spread has 1."""
+    smoothed = idct(dct(np.bincount(bins, weights, _BINS)) * _GAINS)
+    others = (smoothed[:, bins] - weights / (_BANDWIDTHS[:, None] * np.sqrt(2 * np.pi))).clip(0)
+    return np.asarray((_BINS * others + _NEUTRAL_MATCHES) / (weights.sum() - weights + _NEUTRAL_MATCHES))
 
 
 def _blend(ratios: Floats, log_odds: Floats) -> Floats:
