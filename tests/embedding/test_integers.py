@@ -7,7 +7,8 @@ import crosscam
 from crosscam.datasets import read_crops
 from crosscam.datasets.synthetic.crops import draw_crops
 from crosscam.embedding.integers import fit_ranges, in_integers
-from crosscam.models.statistics import RANGE, load_statistics, stored_statistics
+from crosscam.models.folding import fold
+from crosscam.models.statistics import RANGE, WHITENING, load_statistics, stored_statistics
 from crosscam.runtime.devices import has_fast_integers
 
 pytestmark = pytest.mark.skipif(not has_fast_integers(torch.device("cpu")), reason="needs a processor with VNNI")
@@ -30,6 +31,16 @@ def test_each_set_of_statistics_gives_its_own_network(make_encoder, pixels):
     encoder.neck.running_mean += 5
     second = in_integers(encoder, fitted(encoder, pixels))(pixels)
     assert torch.cosine_similarity(second, encoder(pixels)).min() > 0.99 > torch.cosine_similarity(first, second).max()
+
+
+def test_integers_follow_each_cameras_whitening(make_encoder, pixels):
+    encoder = make_encoder(whitening=4).eval()
+    ranged = fitted(encoder, pixels)
+    for statistics in (ranged, ranged | {WHITENING: torch.eye(4, encoder.width)}):
+        expected = fold(encoder, statistics)(pixels)
+        found = in_integers(encoder, statistics)(pixels)
+        assert torch.cosine_similarity(found, expected).min() > 0.99
+        assert (found[:, :4].abs().max() < 0.05) == (WHITENING in statistics)
 
 
 def test_ranges_under_other_names_are_not_used(make_encoder, pixels):

@@ -14,6 +14,7 @@ from crosscam.datasets import read_crops
 from crosscam.datasets.synthetic.footage import draw_footage
 from crosscam.methods.track_memory import TrackMemoryMethod
 from crosscam.models.folder import WEIGHTS
+from crosscam.models.statistics import WHITENING, load_statistics
 from crosscam.workflows import running
 
 CLIP = "2026-01-05_09-00-00"
@@ -60,6 +61,7 @@ def test_clips_become_journeys(first_day):
     )
     assert "2026-01-05T09:00:" in first_day.links.read_text()
     assert first_day.report.exists()
+    assert {WHITENING in load_statistics(each) for each in first_day.indexing.index.glob("statistics/*")} == {False}
 
 
 def test_the_next_day_costs_only_its_own_clips(first_day, site, clips):
