@@ -20,7 +20,7 @@ import torch
 from crosscam.core.crops import Embeddings
 from crosscam.datasets import read_crops
 from crosscam.datasets.pixels import PictureFiles
-from crosscam.embedding.inference import calibrate, embed, trained_scope
+from crosscam.embedding.inference import calibrate_site, embed
 from crosscam.gallery.retrieval import Retrieval
 from crosscam.models.folder import load_model
 from crosscam.runtime.devices import choose_device
@@ -68,7 +68,7 @@ def scores(market, model):
     crops = read_crops(market)
     crops, encoder = crops.take(crops.in_split("query", "gallery")), load_model(model, choose_device()).encoder
     pixels = PictureFiles(crops.paths, encoder.options.size)
-    statistics = calibrate(encoder, pixels, crops.cameras, crops.tracks, trained_scope(encoder))
+    statistics = calibrate_site(encoder, pixels, crops)
     vectors = embed(encoder, pixels, crops.cameras, statistics)
     sides = crops.in_split("query"), crops.in_split("gallery")
     queries, gallery = (torch.from_numpy(vectors[rows]) for rows in sides)

@@ -13,7 +13,7 @@ from crosscam.core.arrays import Floats, members
 from crosscam.core.crops import Embeddings
 from crosscam.datasets import read_crops
 from crosscam.datasets.pixels import PictureFiles
-from crosscam.embedding.inference import calibrate, embed, trained_scope
+from crosscam.embedding.inference import calibrate_site, embed
 from crosscam.models.encoder import Network
 from crosscam.models.folder import load_model
 from crosscam.runtime.devices import choose_device
@@ -45,7 +45,7 @@ def _sample(encoder: Network, data: Path) -> Embeddings:
     crops = crops.take(crops.in_split("query", "gallery"))
     crops = crops.take(np.concatenate([rng.permutation(rows)[:_CROPS_PER_CAMERA] for rows in members(crops.cameras)]))
     pixels = PictureFiles(crops.paths, encoder.options.size)
-    statistics = calibrate(encoder, pixels, crops.cameras, crops.tracks, trained_scope(encoder))
+    statistics = calibrate_site(encoder, pixels, crops)
     return Embeddings(crops, embed(encoder, pixels, crops.cameras, statistics))
 
 

@@ -116,9 +116,13 @@ def _whitening(samples: Floats, classes: Ints, quality: Floats) -> Floats:
     classes = renumber(classes)
     totals = np.bincount(classes, quality)
     centres = sum_by(classes, samples, len(totals), quality) / totals[:, None]
-    residuals = ((samples - centres[classes]) * np.sqrt(quality)[:, None]).astype(np.float32)
+    return zca(((samples - centres[classes]) * np.sqrt(quality)[:, None]).astype(np.float32), FITTED.ridge)
+
+
+def zca(residuals: Floats, ridge: float) -> Floats:
+    """(width, width): symmetric whitening of (rows, width) `residuals`. `ridge` is a share of their mean variance."""
     variances, axes = np.linalg.eigh(residuals.T @ residuals)
-    return np.asarray(axes / np.sqrt(variances.clip(0) + FITTED.ridge * variances.mean() + 1e-3) @ axes.T)
+    return np.asarray(axes / np.sqrt(variances.clip(0) + ridge * variances.mean() + 1e-3) @ axes.T)
 
 
 def _evening(samples: Floats, quality: Floats, tracks: int) -> Floats:

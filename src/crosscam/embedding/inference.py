@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from crosscam.core.arrays import Floats, Ints, members, spread
+from crosscam.core.crops import Crops
 from crosscam.core.errors import DivergedError
 from crosscam.core.progress import progress
 from crosscam.datasets.pixels import PixelSource
@@ -76,6 +77,20 @@ def calibrate(
         return [with_ranges(estimate(rows), rows) for rows in rows_of]
     rows = np.arange(len(cameras))
     return [with_ranges(estimate(rows) if scope == "dataset" else stored_statistics(encoder), rows)] * len(rows_of)
+
+
+def calibrate_site(
+    encoder: Network,
+    pixels: PixelSource,
+    crops: Crops,
+    scope: Scope | None = None,
+    count: int = CALIBRATION_CROPS,
+    seed: int = 0,
+) -> list[Statistics]:
+    """`calibrate` for a finished model's use on `crops`, by default in the scope that it was trained in."""
+    # A tracker cuts a few people into many tracks, so whitening footage would take the people for the camera.
+    whiten, scope = not crops.has("clip_id"), scope or trained_scope(encoder)
+    return calibrate(encoder, pixels, crops.cameras, crops.tracks, scope, count, seed=seed, whiten=whiten)
 
 
 def prepare(encoder: Network, statistics: Statistics) -> Network:

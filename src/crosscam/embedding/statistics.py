@@ -57,8 +57,9 @@ def estimate_statistics(
         for batch in np.array_split(rows[drawn], -(-len(drawn) // _BATCH)):
             seen = pixels.read(batch).to(encoder.device)
             features.append(network(torch.cat([seen[::2], seen[1::2].flip(2)]) if encoder.options.mirror else seen))
-    statistics, outputs = stored_statistics(network), torch.cat(features).cpu()
-    if whiten and encoder.options.whitening and outputs.isfinite().all():  # Embedding reports what is not finite.
+    statistics = stored_statistics(network)
+    # Embedding reports outputs that are not finite.
+    if whiten and encoder.options.whitening and (outputs := torch.cat(features).cpu()).isfinite().all():
         statistics[WHITENING] = fit_directions(outputs, evidence, encoder.options.whitening)
     return statistics
 

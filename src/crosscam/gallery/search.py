@@ -23,8 +23,9 @@ class Gallery:
     #: (tracks, width): mean vectors, at unit length; and (tracks,): identities from 0, each unlinked one's its own.
     vectors: Floats
     identities: Ints
-    #: (crops, width): a spread of single crops' vectors.
+    #: (crops, width): a spread of single crops' vectors; and (crops,), their tracks.
     examples: Floats
+    owners: Ints
 
     @classmethod
     def of(cls, held: Index, examples: int) -> Gallery:
@@ -32,10 +33,13 @@ class Gallery:
         tracks = all_tracks(held, crops)
         # Crops that came after the latest linking may lie outside every part of their track, and wait for the next.
         rows, units = np.unique(span_of_each(tracks, crops), return_inverse=True)
-        sums, single = pooled(held.features(VECTORS), units, np.ones(len(units)), spread(len(units), examples))
+        placed = np.flatnonzero(rows[units] >= 0)
+        sampled = placed[spread(len(placed), examples)]
+        sums, single = pooled(held.features(VECTORS), units, np.ones(len(units)), sampled)
         tracks = tracks.take(rows[rows >= 0])
         identities = [-at if each is None else each for at, each in enumerate(tracks["identity"].to_pylist())]
-        return cls(tracks, unit(sums)[rows >= 0], renumber(np.array(identities)), single)
+        owners = np.searchsorted(rows[rows >= 0], rows[units[sampled]])
+        return cls(tracks, unit(sums)[rows >= 0], renumber(np.array(identities)), single, owners)
 
 
 def all_tracks(held: Index, crops: Crops) -> pa.Table:

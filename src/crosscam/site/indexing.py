@@ -18,7 +18,7 @@ from crosscam.datasets.ingested import Ingested
 from crosscam.datasets.pixels import GivenVectors, PictureFiles
 from crosscam.datasets.vectors import GIVEN, given_vectors
 from crosscam.embedding.colours import NotingColours, estimate_colour
-from crosscam.embedding.inference import calibrate, embed_rows, prepare, trained_scope
+from crosscam.embedding.inference import calibrate_site, embed_rows, prepare
 from crosscam.gallery.clip_diff import diff_clips
 from crosscam.gallery.diff import Diff
 from crosscam.gallery.manifest import MODEL, TABLE, THUMBNAILS, When
@@ -186,9 +186,7 @@ class _Update:
         clear, files = crops.take(rows), PictureFiles([pictures[row] for row in rows], encoder.options.size)
         if estimating:
             inputs = files if (vectors := self._given(clear)) is None else GivenVectors(vectors)
-            # A tracker cuts a few people into many tracks, so whitening would take the people for the camera.
-            scope, whiten = trained_scope(encoder), not crops.has("clip_id")
-            (statistics,) = calibrate(encoder, inputs, clear.cameras, clear.tracks, scope, whiten=whiten)
+            (statistics,) = calibrate_site(encoder, inputs, clear)
             condition.tracks, condition.sources = len(crops.first_rows), sources_of(crops, held.clips)
             condition.lighting = usual_lighting(held, crops)
         else:

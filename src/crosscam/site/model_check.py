@@ -9,7 +9,7 @@ from crosscam.core.arrays import Bools, Floats, Ints, members, renumber, spread
 from crosscam.core.crops import Crops
 from crosscam.core.tracklets import Tracklets
 from crosscam.datasets.pixels import PictureFiles
-from crosscam.embedding.inference import calibrate, embed, trained_scope
+from crosscam.embedding.inference import calibrate_site, embed
 from crosscam.models.encoder import Network
 
 #: One track in so many is kept out of retraining, up to this many; and fewer than the least prove nothing.
@@ -84,10 +84,8 @@ def compare(old: Network, new: Network, crops: Crops, witnesses: Bools) -> Compa
 
 
 def _embedded(network: Network, crops: Crops, rows: Ints) -> Floats:
-    size, scope = network.options.size, trained_scope(network)
-    statistics = calibrate(
-        network, PictureFiles(crops.paths, size), crops.cameras, crops.tracks, scope, _CALIBRATION_CROPS
-    )
+    size = network.options.size
+    statistics = calibrate_site(network, PictureFiles(crops.paths, size), crops, count=_CALIBRATION_CROPS)
     cameras = crops.cameras[rows]
     pixels = PictureFiles([crops.paths[row] for row in rows], size)
     return embed(network, pixels, renumber(cameras), [statistics[camera] for camera in np.unique(cameras)])

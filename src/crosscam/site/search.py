@@ -30,7 +30,8 @@ class Snapshot:
     def of(cls, folder: Path, device: torch.device) -> Snapshot:
         def load(held: Index) -> Snapshot:
             gallery = Gallery.of(held, EXAMPLES)
-            matcher = Matcher(gallery.vectors, gallery.identities, gallery.examples) if len(gallery.tracks) else None
+            parts = (gallery.vectors, gallery.identities, gallery.examples, gallery.owners)
+            matcher = Matcher(*parts) if len(gallery.tracks) else None
             return cls(
                 held.folder.resolve(), version_of(folder / MANIFEST), encoders_of(held, device), gallery, matcher
             )

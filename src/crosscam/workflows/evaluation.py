@@ -11,7 +11,7 @@ from crosscam.core.files import StrPath
 from crosscam.datasets import read_crops
 from crosscam.datasets.pixels import GivenVectors, PictureFiles
 from crosscam.datasets.vectors import given_vectors
-from crosscam.embedding.inference import Scope, calibrate, embed, trained_scope
+from crosscam.embedding.inference import Scope, calibrate_site, embed, trained_scope
 from crosscam.embedding.statistics import CALIBRATION_CROPS
 from crosscam.gallery.retrieval import Retrieval
 from crosscam.metrics.ranking import RankingScores
@@ -61,9 +61,7 @@ def evaluate(
         if takes_pictures(encoder)
         else GivenVectors(given_vectors(crops, encoder.width))
     )
-    by_camera = calibrate(
-        encoder, pixels, crops.cameras, crops.tracks, scope, calibration_crops, seed=seed, whiten=True
-    )
+    by_camera = calibrate_site(encoder, pixels, crops, scope, calibration_crops, seed)
     retrieval = Retrieval.of(Embeddings(crops, embed(encoder, pixels, crops.cameras, by_camera)), rerank)
     scores, tracks = retrieval.scores(), retrieval.by_track().scores() if crops.tracked else None
     if page:
