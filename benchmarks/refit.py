@@ -148,7 +148,7 @@ def main(job, *arguments):
             return [row for future in futures for row in future.result()]
 
         def worth(constants):
-            rows = results(constants)
+            rows = [row for row in results(constants) if " alike" not in row[0]]  # Too unusual to fit to.
             # Footage and tables count the same, however many there are of each.
             kinds = [[value for _, value, line in rows if line[0].isdigit() == footage] for footage in (True, False)]
             return np.array([np.mean(values) for values in kinds if values])

@@ -7,9 +7,10 @@ from torch.nn import functional
 
 import crosscam
 from crosscam.datasets import read_crops
+from crosscam.models.folder import load_model
 from crosscam.models.folding import fold
 from crosscam.models.statistics import WHITENING, load_statistics, stored_statistics
-from crosscam.models.whitening import Whitening, fit_directions, mean_directions
+from crosscam.models.whitening import Whitening, fit_directions, mean_directions, within_class_directions
 
 WIDTH = 256
 
@@ -74,3 +75,21 @@ def test_a_table_is_whitened_and_a_query_gets_its_cameras_vector(model, table, t
     (vector,) = crosscam.Embedder(index)(frame, [[0, 0, *frame.shape[1::-1]]], crops.camera_names[crops.cameras[row]])
     held = pq.read_table(index / "crops", filters=[("path", "=", crops.paths[row])])
     assert vector @ held["embedding"][0].as_py() > 0.999
+
+
+def test_wccn_shrinks_what_differs_within_a_person():
+    rng = torch.Generator().manual_seed(0)
+    people, poses = torch.randn(200, 64, generator=rng), torch.randn(2, 64, generator=rng)
+    first, second = (people + 2 * torch.randn(200, 2, generator=rng) @ poses for _ in range(2))
+    wccn = whitening(within_class_directions(first[:100] - second[:100], 8))
+    assert rank1(wccn(first[100:]), wccn(second[100:])) > rank1(first[100:], second[100:]) + 0.3
+
+
+def test_a_small_sites_model_keeps_its_wccn_and_a_continued_one_fits_its_own(model, table, tiny_recipe, tmp_path):
+    def wccn(name, **settings):
+        folder = crosscam.train(table, tmp_path / name, recipe=tiny_recipe, from_model=model, settings=settings).model
+        return load_model(folder, torch.device("cpu")).encoder.wccn
+
+    assert load_model(model, torch.device("cpu")).encoder.wccn.directions.any()
+    assert wccn("without", steps=2, **{"encoder.wccn": 0}) is None
+    assert wccn("fewer", steps=2, **{"encoder.wccn": 4}).directions.norm(dim=1).gt(0).tolist() == [True] * 4

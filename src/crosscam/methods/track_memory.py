@@ -182,6 +182,9 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
     def after_step(self) -> None:
         self.memory.update(*self._seen, self.options.keep)
 
+    def classes(self) -> Ints:
+        return np.asarray(self.groups[self.tracklets].cpu())
+
     def history(self) -> History | None:
         return self.recorder.history(self._draws, DAY)
 

@@ -34,10 +34,13 @@ class Network(nn.Module):
     def __init__(self, options: EncoderOptions, width: int) -> None:
         super().__init__()
         self.options, self.width = options, width
+        self.wccn = Whitening(options.wccn, width, persistent=True) if options.wccn else None
         self.whitening = Whitening(options.whitening, width) if options.whitening else None
 
     def whiten(self, features: torch.Tensor) -> torch.Tensor:
-        return features if self.whitening is None else self.whitening(features)
+        for layer in (self.wccn, self.whitening):
+            features = features if layer is None else layer(features)
+        return features
 
     @property
     def device(self) -> torch.device:

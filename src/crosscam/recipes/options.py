@@ -46,6 +46,8 @@ class EncoderOptions(Options):
     prior_tracks: NonNegativeFloat = 0
     #: In use under camera norm, so many leading directions of each camera's features are partly whitened.
     whitening: NonNegativeInt = 0
+    #: After training, so many directions in which one person's crops differ are shrunk.
+    wccn: NonNegativeInt = 0
 
 
 class SamplerOptions(Options):

@@ -46,6 +46,11 @@ class Parent:
                 raise InputError(f"{self.folder} has {key} = {fixed[key]}, which --from keeps. Leave {value} out.")
         return {"encoder.norm": options.norm, **asked, **fixed, "encoder.weights": f"model {self.digest}"}
 
+    def initialise(self, encoder: Encoder) -> None:
+        """With the weights alone. WCCN is fitted anew after training, if it is asked for."""
+        learned = {name: each for name, each in self.encoder.state_dict().items() if not name.startswith("wccn.")}
+        encoder.load_state_dict(encoder.state_dict() | learned)
+
     def hand_to(self, method: Method[Any], fingerprints: list[str]) -> None:
         method.continued = True
         for fingerprint, weights in zip(fingerprints, method.classifiers(), strict=False):

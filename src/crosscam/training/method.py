@@ -128,6 +128,10 @@ class Method[OptionsT: MethodOptions](nn.Module, ABC):
         """What the MODEL keeps."""
         return self.current()
 
+    def classes(self) -> Ints:
+        """(crops,): equal for crops that are taken to show one person."""
+        return self.crops.tracks
+
     def history(self) -> History | None:
         """From a method that teaches links of its own finding: how far `link` may believe each of them."""
         return None

@@ -14,6 +14,8 @@ from crosscam.training.steps import Stepper
 _TRIAL_SHARE = 0.02
 _TRIAL_STEPS = range(3, 200)
 _LONGEST_TRIAL_SECONDS = 20
+#: A pass without gradients takes at most this share of a step.
+_FORWARD_SHARE = 0.5
 
 
 def steps_for_epochs(method: Method[Any], epochs: float) -> int:
@@ -60,7 +62,8 @@ def steps_for_seconds(method: Method[Any], seconds: float, reserved_crops: int =
     method.load_state_dict(state)
 
     step_seconds = statistics.fmean(durations[len(durations) // 2 :])  # The first steps build kernels.
-    reserved = reserved_crops / next(iter(longest.streams.values())).sampler.batch_size * step_seconds
+    batch = next(iter(longest.streams.values())).sampler.batch_size
+    reserved = _FORWARD_SHARE * reserved_crops / batch * step_seconds
     left = seconds - (time.monotonic() - started) - reserved
     # With fewer steps than rounds, there is at most one round a step.
     fitting = max((left - associating) / step_seconds, left / (step_seconds + associating / max(rounds, 1)))

@@ -12,23 +12,21 @@ from typing import Any
 import numpy as np
 import torch
 
-from crosscam.core.arrays import spread
 from crosscam.core.crops import Crops
-from crosscam.core.errors import DivergedError, InputError
+from crosscam.core.errors import InputError
 from crosscam.core.files import StrPath, read_manifest, read_metrics, refusing_damage, write_json
 from crosscam.core.progress import log
 from crosscam.core.transactions import owning
 from crosscam.datasets.batches import TrainingCrops
 from crosscam.datasets.pixels import decoded
-from crosscam.embedding.statistics import CALIBRATION_CROPS, estimate_statistics
-from crosscam.models.encoder import Encoder, Network, is_finite
+from crosscam.models.encoder import Encoder
 from crosscam.models.folder import FORMAT, FORMATS, MANIFEST, RUN, save_model
 from crosscam.models.history import save_history
-from crosscam.models.statistics import set_statistics
 from crosscam.recipes import differences
 from crosscam.recipes.options import Recipe
 from crosscam.runtime.processes import from_lead, process_number
 from crosscam.training.continuing import Parent, save_classifiers
+from crosscam.training.finishing import finish, finishing_crops
 from crosscam.training.loop import CHECKPOINT, fit
 from crosscam.training.method import Method
 from crosscam.training.plan import steps_for_epochs, steps_for_seconds
@@ -108,30 +106,15 @@ def _built(
     # A process on another machine may not have the folder.
     with decoded(crops.paths, recipe.encoder.size, folder if folder.is_dir() else None) as pixels:
         if parent:
-            encoder.load_state_dict(parent.encoder.state_dict())
+            parent.initialise(encoder)
         method = kind(encoder, TrainingCrops.of(crops, pixels, [len(each) for each in sets.shown]), recipe)
         if parent:
             parent.hand_to(method, sets.fingerprints)
         yield method
 
 
-@torch.no_grad()
-def _check_usable(network: Network, pixels: torch.Tensor) -> None:
-    """The last step can spoil the weights, and no later loss would show it."""
-    if not (is_finite(network) and network.eval()(pixels.to(network.device)).isfinite().all()):
-        raise DivergedError(
-            "Training diverged: its weights, or their vectors, are not finite. No model was written. "
-            "Try a lower optimizer.rate, with another --out."
-        )
-
-
 def _save(method: Method[Any], steps: int, sets: TrainingSets, parent: Parent | None, folder: Path) -> None:
-    network, crops = method.result(), method.crops
-    if method.recipe.encoder.norm == "camera" or not steps:
-        # What training left in the layers is mostly its last few cameras'. Store the whole site's.
-        rows = np.arange(crops.per_epoch)
-        set_statistics(network, estimate_statistics(network, crops.pixels, rows, crops.tracks[rows], prior_tracks=0))
-    _check_usable(network, crops.pixels.read(spread(len(crops), 8)))
+    network = finish(method, trained=steps > 0)
     save_classifiers(folder, method, sets.fingerprints)
     save_history(folder, sets.joined(), method.history(), parent.history if parent else None)
     save_model(folder, network, method.recipe.model_copy(update={"steps": steps}))
@@ -139,7 +122,7 @@ def _save(method: Method[Any], steps: int, sets: TrainingSets, parent: Parent | 
 
 def _count_steps(method: Method[Any], deadline: float | None) -> int:
     if deadline is not None:
-        fitting = steps_for_seconds(method, deadline - time.monotonic(), reserved_crops=CALIBRATION_CROPS)
+        fitting = steps_for_seconds(method, deadline - time.monotonic(), reserved_crops=finishing_crops(method))
         return min(fitting, steps_for_epochs(method, most)) if (most := method.recipe.most_epochs) else fitting
     if method.recipe.steps is not None:
         return method.recipe.steps

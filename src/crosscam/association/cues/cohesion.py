@@ -34,20 +34,21 @@ class CohesiveAppearance:
 
     def _most_log_odds(self, groups: Groups, one: Ints, other: Ints) -> Floats:
         asked, rows = np.unique(np.stack([one, other]), return_inverse=True)
-        means, cohesion = self._means_and_cohesion(groups, asked)
-        usual, views = np.sqrt(cohesion.clip(0)[rows].prod(axis=0)), groups.total(self.appearance.views)[asked]
-        leeway = FITTED.cohesion_leeway + FITTED.cohesion_noise * (1 / views[rows]).mean(axis=0)
+        views = groups.total(self.appearance.views)
+        means, cohesion = self._means_and_cohesion(groups, asked, views)
+        usual = np.sqrt(cohesion.clip(0)[rows].prod(axis=0))
+        leeway = FITTED.cohesion_leeway + FITTED.cohesion_noise * (1 / views[one] + 1 / views[other]) / 2
         # Among very few people, centring leaves nobody like themselves, so a shortfall says nothing.
         leeway += (FITTED.least_cohesion - usual).clip(0)
         return np.asarray(FITTED.cohesion_slope * (row_cosines(means, *rows) - usual + leeway))
 
-    def _means_and_cohesion(self, groups: Groups, asked: Ints) -> tuple[Floats, Floats]:
+    def _means_and_cohesion(self, groups: Groups, asked: Ints, views: Floats) -> tuple[Floats, Floats]:
         """Each `asked` group's mean vector, and the mean cosine between its tracklets of different cameras."""
         looks, cameras = self.appearance, self.prior.cameras.max() + 1
         tracklets = np.flatnonzero(np.isin(groups.labels, asked, kind="table"))
         keys, parts = np.unique(groups.labels[tracklets] * cameras + looks.cameras[tracklets], return_inverse=True)
         starts = np.searchsorted(keys, asked * cameras)
-        shares = looks.views[tracklets] / groups.total(looks.views)[groups.labels[tracklets]]
+        shares = looks.views[tracklets] / views[groups.labels[tracklets]]
         sums = sum_by(parts, looks.vectors[tracklets], len(keys), shares)
         means = np.add.reduceat(sums, starts)
         across = np.vecdot(means, means) - np.add.reduceat(np.vecdot(sums, sums), starts)
