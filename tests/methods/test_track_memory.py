@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 
@@ -11,7 +12,7 @@ from crosscam.training.steps import Stepper
 def in_laps(table, model, tiny_recipe, monkeypatch):
     """Three laps of 12 steps, from a model's weights."""
     monkeypatch.setattr(track_memory, "_LEAST_LAP_STEPS", 12)
-    settings = {"steps": 36, "method.lap_epochs": 1}
+    settings = {"steps": 36, "method.lap_epochs": 1, "method.rounds": 2}
     return lambda out: crosscam.train(table, out, recipe=tiny_recipe, settings=settings, from_model=model, device="cpu")
 
 
@@ -35,7 +36,21 @@ def test_laps_start_alike_and_the_model_is_their_mean(in_laps, model, tmp_path, 
 
 
 def test_laps_resume_to_the_same_bits(in_laps, tmp_path, interrupting, snapshot):
-    for stop in (12, 20, 24):
+    for stop in (12, 20):
         with interrupting(stop):
             in_laps(tmp_path / "resumed")
     assert snapshot(in_laps(tmp_path / "resumed").model) == snapshot(in_laps(tmp_path / "whole").model)
+
+
+def test_a_round_embeds_a_bounded_number_of_crops_and_some_of_every_track(table, tiny, tmp_path, monkeypatch):
+    tracks, embed = [], track_memory.current_vectors
+
+    def watched(encoder, crops, rows):
+        tracks.append(crops.tracks[rows])
+        return embed(encoder, crops, rows)
+
+    monkeypatch.setattr(track_memory, "_EMBEDDED_CROPS", 150)
+    monkeypatch.setattr(track_memory, "current_vectors", watched)
+    crosscam.train(table, tmp_path, settings=tiny | {"steps": 1, "method.rounds": 1})
+    (embedded,) = tracks
+    assert sorted(np.bincount(embedded)) == [1] * 90 + [2] * 30

@@ -51,11 +51,10 @@ def colour_histograms(pixels: torch.Tensor, statistics: torch.Tensor) -> Pixels:
     return np.asarray((255 * shares.sqrt()).round().byte().view(len(pixels), -1))
 
 
-def site_histograms(pixels: PixelSource, cameras: Ints, quality: Floats) -> Iterator[Floats]:
-    """Those of all crops, a batch at a time, each under its camera's statistics."""
+def site_histograms(pixels: PixelSource, cameras: Ints, quality: Floats, wanted: Ints) -> Iterator[Floats]:
+    """Those of the `wanted` rows, a batch at a time, each under its camera's statistics."""
     statistics = torch.stack([estimate_colour(pixels, rows[clearest(quality[rows])]) for rows in members(cameras)], 1)
-    for start in range(0, len(cameras), _BATCH):
-        rows = np.arange(start, min(start + _BATCH, len(cameras)))
+    for rows in np.split(wanted, range(_BATCH, len(wanted), _BATCH)):
         yield colour_histograms(pixels.read(rows), statistics[:, cameras[rows], None, None]).astype(np.float32)
 
 

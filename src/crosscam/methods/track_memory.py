@@ -16,7 +16,7 @@ from crosscam.association.groups import Groups
 from crosscam.association.history import summarise_round
 from crosscam.association.metric import Views
 from crosscam.association.request import DAY, Request
-from crosscam.core.arrays import Ints, best_by, group_pairs
+from crosscam.core.arrays import Ints, best_by, group_pairs, rank_within
 from crosscam.core.descriptors import AppearanceFeatures, Descriptors
 from crosscam.datasets.batches import Batch, Stream, TrainingCrops
 from crosscam.datasets.sampling import CameraSampler
@@ -35,6 +35,7 @@ from crosscam.training.schedules import trapezoid
 
 _WARM_UP, _DECAY = 0.05, 0.6
 _LEAST_LAP_STEPS = 1000
+_EMBEDDED_CROPS = 4096
 #: A tracklet that is worth less than this share of a clear crop is never drawn.
 _LEAST_WEIGHT = 0.3
 #: The log-odds of a link that rests on motion and geometry alone.
@@ -63,7 +64,7 @@ class TrackMemoryOptions(MethodOptions):
     #: For this share of training, only motion and geometry make links. Among a few people, a link
     #: that weak vectors got wrong would join two of them for good.
     cautious_share: Share = 0
-    #: Whether each round embeds every crop, which is sharper than the memory, and affordable on a small site.
+    #: Whether each round embeds crops, which is sharper than the memory, and affordable on a small site.
     embed_anew: bool = False
     #: Whether association may use the crops' times.
     time: bool = True
@@ -125,17 +126,24 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
             self.before_training()
 
     @cached_property
-    def _colours(self) -> Descriptors:
+    def _described(self) -> Ints:
+        """The rows that association sees. To embed anew, each tracklet gives its clearest in turn, until enough."""
         crops = self.crops
-        histograms = site_histograms(crops.pixels, crops.cameras, crops.quality)
-        return Descriptors.of(histograms, crops.tracklets, crops.quality)
+        order = np.lexsort((np.random.default_rng(0).random(len(crops)), -crops.quality))
+        order = order[np.argsort(rank_within(crops.tracklets[order]), kind="stable")]
+        return np.sort(order[: max(_EMBEDDED_CROPS, len(crops.pieces))] if self.options.embed_anew else order)
+
+    @cached_property
+    def _colours(self) -> Descriptors:
+        crops, rows = self.crops, self._described
+        histograms = site_histograms(crops.pixels, crops.cameras, crops.quality, rows)
+        return Descriptors.of(histograms, crops.tracklets[rows], crops.quality[rows])
 
     def _descriptors(self) -> Descriptors:
-        crops = self.crops
+        crops, rows = self.crops, self._described
         if self.options.embed_anew:
-            return Descriptors.of(
-                [current_vectors(self.encoder, crops, np.arange(len(crops)))], crops.tracklets, crops.quality
-            )
+            vectors = current_vectors(self.encoder, crops, rows)
+            return Descriptors.of([vectors], crops.tracklets[rows], crops.quality[rows])
         vectors = self.memory.vectors.cpu().numpy()
         return replace(self._colours, means=vectors, samples=vectors[self._colours.tracklets], varied=False)
 
