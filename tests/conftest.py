@@ -33,7 +33,16 @@ def tiny_recipe(tmp_path_factory):
     encoder = "\n".join(f"{key} = {json.dumps(value)}" for key, value in TINY.items())
     # What a step shows is fixed here, so that tuning the default does not change the model that most tests share.
     steps = "epochs = 1\nsteps = 120\n[sampler]\ntracks = 32\n[augment]\nerase = 0.5"
-    path.write_text(f'extends = "default"\n{steps}\n[method]\nrounds = 3\n[encoder]\nwhitening = 64\n{encoder}\n')
+    method = "[method]\nrounds = 3\nembed_anew = false\n[small_footage]\nmethod.embed_anew = true"
+    path.write_text(f'extends = "default"\n{steps}\n{method}\n[encoder]\nwhitening = 64\n{encoder}\n')
+    return path
+
+
+@pytest.fixture(scope="session")
+def one_round(tiny_recipe):
+    """For tests that need no good links. Fitting the cues costs more than the steps do."""
+    path = tiny_recipe.with_name("one-round.toml")
+    path.write_text(tiny_recipe.read_text().replace("rounds = 3", "rounds = 1"))
     return path
 
 

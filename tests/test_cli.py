@@ -43,8 +43,8 @@ def test_a_missing_input_exits_2(cli, arguments, tmp_path, monkeypatch):
     assert "nowhere" in outcome.err
 
 
-def test_the_demo_does_the_whole_job(cli, tmp_path, monkeypatch, tiny_recipe):
-    for name, value in {"_PEOPLE": 36, "_TEST_PEOPLE": 20, "_RECIPE": tiny_recipe.read_text()}.items():
+def test_the_demo_does_the_whole_job(cli, tmp_path, monkeypatch, one_round):
+    for name, value in {"_PEOPLE": 36, "_TEST_PEOPLE": 20, "_RECIPE": one_round.read_text()}.items():
         monkeypatch.setattr(f"crosscam.workflows.demonstration.{name}", value)
     outcome = cli("demo", "--out", tmp_path)
     before, after = (float(line.split()[-2]) for line in outcome.out.splitlines()[1:3])

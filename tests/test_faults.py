@@ -66,11 +66,11 @@ def site(model, tmp_path_factory):
 
 
 @pytest.fixture(params=["train", "ingest", "index", "link", "forget"])
-def job(request, site, table, model, tiny_recipe, tmp_path, call, snapshot):
+def job(request, site, table, model, one_round, tmp_path, call, snapshot):
     """A command's arguments, a way to reset its folder, a way to read it, and an unbroken run's result and time."""
     work = tmp_path / "work"
     arguments = {
-        "train": ["train", table, "--out", work / "new", "--recipe", tiny_recipe, "--set", "steps=14"],
+        "train": ["train", table, "--out", work / "new", "--recipe", one_round, "--set", "steps=14"],
         "ingest": ["ingest", site / "footage", "--out", work / "new"],
         "index": ["index", model, table, "--out", work / "index", "--split", "query"],
         "link": ["link", work / "index", "--out", work / "links.csv", "--precision", "0.6"],

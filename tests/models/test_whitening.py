@@ -85,9 +85,9 @@ def test_wccn_shrinks_what_differs_within_a_person():
     assert rank1(wccn(first[100:]), wccn(second[100:])) > rank1(first[100:], second[100:]) + 0.3
 
 
-def test_a_small_sites_model_keeps_its_wccn_and_a_continued_one_fits_its_own(model, table, tiny_recipe, tmp_path):
+def test_a_small_sites_model_keeps_its_wccn_and_a_continued_one_fits_its_own(model, table, one_round, tmp_path):
     def wccn(name, **settings):
-        folder = crosscam.train(table, tmp_path / name, recipe=tiny_recipe, from_model=model, settings=settings).model
+        folder = crosscam.train(table, tmp_path / name, recipe=one_round, from_model=model, settings=settings).model
         return load_model(folder, torch.device("cpu")).encoder.wccn
 
     assert load_model(model, torch.device("cpu")).encoder.wccn.directions.any()

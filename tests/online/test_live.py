@@ -46,7 +46,7 @@ def listed(site, name="people.csv"):
         return {int(row["identity"]) for row in csv.DictReader(file)}
 
 
-def test_people_keep_their_ids_across_cameras_and_the_site_serves_every_command(updates, model, tiny_recipe, tmp_path):
+def test_people_keep_their_ids_across_cameras_and_the_site_serves_every_command(updates, model, one_round, tmp_path):
     with crosscam.Live(site := tmp_path / "site", model) as live:
         ids, people = replay(live, updates)
     final, events = live.resolve(ids), live.events()
@@ -67,7 +67,7 @@ def test_people_keep_their_ids_across_cameras_and_the_site_serves_every_command(
     assert main[max(truth)] in [hit.identity for hit in hits[:3]]
     assert crosscam.report(site, tmp_path / "report.html").identities == len(listed(site))
     assert crosscam.forget(site, identity=main[0]).crop_files
-    assert crosscam.run(site, site, retrain=True, recipe=tiny_recipe, minutes=0.05).training.steps
+    assert crosscam.run(site, site, retrain=True, recipe=one_round, minutes=0.05).training.steps
     assert main[0] not in listed(site, "links.csv")
     assert len(listed(site) & set(main)) >= 3
 

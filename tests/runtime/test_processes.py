@@ -16,10 +16,10 @@ from tests.video.stage import Walker, film, write_onnx
 # One round only: a second would turn differences in rounding into other links.
 PLAIN = {"steps": 2, "method.rounds": 1, "optimizer.name": "sgd", "optimizer.rate": 0.1}
 CASES = {
-    "whole": {"steps": 60},
+    "whole": {"steps": 60, "method.rounds": 2},
     "two-steps": PLAIN,
     "spare-process": PLAIN | {"sampler.cameras": 1},
-    "batch-norm": {"steps": 6, "encoder.norm": "batch"},
+    "batch-norm": {"steps": 6, "encoder.norm": "batch", "method.rounds": 1},
 }
 
 
@@ -81,14 +81,14 @@ def test_index_gives_the_vectors_of_one_process_and_speaks_once(model, table, tm
     np.testing.assert_allclose(two["embedding"].to_pylist(), one["embedding"].to_pylist(), atol=1e-4)
 
 
-def test_run_shares_bare_clips_and_gives_the_tracks_of_one_process(tiny_recipe, tmp_path, snapshot):
+def test_run_shares_bare_clips_and_gives_the_tracks_of_one_process(one_round, tmp_path, snapshot):
     footage = tmp_path / "footage"
     for number in range(3):
         film(footage / f"camera{number}.mp4", 12, [Walker(colour, 3 * colour + number / 2, 5) for colour in range(3)])
     write_onnx(footage / "people.onnx")
     (footage / "site.toml").write_text('detector = "people.onnx"')
     script = Path(__file__).with_name("detecting_under_torchrun.py")
-    outcome = torchrun(script, footage, tmp_path / "two", tiny_recipe)
+    outcome = torchrun(script, footage, tmp_path / "two", one_round)
     assert outcome.returncode == 0, outcome.stderr
     assert sorted(path.read_text() for path in tmp_path.glob("detected-by-*")) == ["x", "xx"]
     assert (tmp_path / "two" / "people.csv").exists()

@@ -32,9 +32,9 @@ def user(user, take):
 
 
 @pytest.fixture
-def quick(tiny_recipe, tmp_path):
+def quick(one_round, tmp_path):
     path = tmp_path / "quick.toml"
-    path.write_text(tiny_recipe.read_text().replace("steps = 120", "steps = 6").replace("rounds = 3", "rounds = 1"))
+    path.write_text(one_round.read_text().replace("steps = 120", "steps = 6"))
     return path
 
 
@@ -302,7 +302,11 @@ def test_night_vision_gets_statistics_of_its_own(user, take):
     assert len(day) == len(night) == len(day ^ night) - 1 == 1
     query = min(user.site.glob("data/clips/door-2026-01-05-22*/crops/2-*"))
     hits = crosscam.search(user.site, query, taken_by="door", top=99).hits
-    assert {hit.track: hit.similarity for hit in hits}["2026-01-05_22-00-00/2"] > 0.7
+    # The query gets the vector that its crop has in the INDEX, which the day's statistics would not give.
+    own = {row["frame"]: row["embedding"] for row in crops if row["track"] == "2026-01-05_22-00-00/2"}
+    mean = np.mean(list(own.values()), axis=0)
+    expected = own[int(query.stem.partition("-")[2])] @ mean / np.linalg.norm(mean)
+    assert {hit.track: hit.similarity for hit in hits}["2026-01-05_22-00-00/2"] == pytest.approx(expected, abs=0.02)
 
 
 def test_settled_days_keep_their_ids_and_cost_nothing(user, take, monkeypatch, snapshot):

@@ -21,14 +21,6 @@ CLIP = "2026-01-05_09-00-00"
 
 
 @pytest.fixture(scope="module")
-def one_round(tiny_recipe, tmp_path_factory):
-    """Each round searches every pair of cameras for an overlap."""
-    path = tmp_path_factory.mktemp("recipe") / "one-round.toml"
-    path.write_text(tiny_recipe.read_text().replace("rounds = 3", "rounds = 1"))
-    return path
-
-
-@pytest.fixture(scope="module")
 def first_day(footage, one_round, tmp_path_factory):
     return crosscam.run(footage, tmp_path_factory.mktemp("site"), recipe=one_round)
 
