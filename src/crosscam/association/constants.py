@@ -79,6 +79,8 @@ class Constants:
     history_gain: float = 0.93
     history_crowding: float = 0.3
     history_revisiting: float = 0.2
+    #: Fresh vectors understate less than a memory bank's. This is taken off for them, where revisits are rare.
+    history_fresh_cut: float = 0.5
 
 
 FITTED = Constants()

@@ -13,15 +13,16 @@ _SAMPLED_PAIRS = 20_000
 _LEAST_ROOM = 0.01
 
 
-def summarise_round(fit: Fit, groups: Groups) -> Round:
-    """From the round's cues, and the pseudo-labels that it teaches."""
+def summarise_round(fit: Fit, groups: Groups, fresh: bool = False) -> Round:
+    """From the round's cues, and the pseudo-labels that it teaches. `fresh` vectors were embedded for it."""
     sightings, crowding = fit.sightings, -np.log(_room(fit, groups) + _LEAST_ROOM)
     revisiting = np.exp(fit.prior.revisit)
+    gain = FITTED.history_gain + FITTED.history_crowding * crowding + FITTED.history_revisiting * revisiting
     return Round(
         pairs=sightings.tracks[np.stack(fit.alike[:2])],
         log_odds=fit.alike.log_odds,
         linked=count_pairs(groups.labels[sightings.groups.leaders]),
-        gain=FITTED.history_gain + FITTED.history_crowding * crowding + FITTED.history_revisiting * revisiting,
+        gain=gain - fresh * FITTED.history_fresh_cut * (1 - revisiting),
         dates=ranges_by(sightings.tracks, sightings.dates, sightings.dates)[0],
     )
 

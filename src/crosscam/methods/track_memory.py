@@ -157,7 +157,7 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
         )
         fit = fit_cues(pieces, views, Request(options.time), earlier)
         groups = _sure_groups(fit) if cautious else self._likely_groups(fit)
-        self.recorder.note(summarise_round(fit, groups))
+        self.recorder.note(summarise_round(fit, groups, fresh=options.embed_anew))
         self.groups.copy_(torch.from_numpy(groups.labels))
         if options.doubt_chance:
             self.probable.copy_(torch.from_numpy(fit.cluster(fit.start, _log_odds(options.doubt_chance))[0].labels))
