@@ -1,4 +1,6 @@
+import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -27,6 +29,16 @@ def test_calibration_finds_the_odds_of_a_known_mixture():
         counts = [(np.abs(each - score) < 0.02).sum() for each in (matches, strangers)]
         assert fitted(np.array([score]), 0) + fitted.priors[0] == pytest.approx(np.log(counts[0] / counts[1]), abs=1)
     assert (np.diff(fitted(np.linspace(-1, 1, 99), 0)) >= 0).all()
+
+
+def test_look_alikes_are_not_taken_for_revisits_where_no_match_is_known():
+    """The counts are of an untrained network's cosines on VIPeR's training half, where nobody comes back."""
+    counts = json.loads(Path(__file__).with_name("viper_cosines.json").read_text())
+    histograms = np.zeros((4, len(EDGES) - 1))
+    histograms[:2] = counts["across"], counts["inside"]
+    partners_across, revisits = 316 * np.exp(calibrate(histograms, np.empty(0), sightings=632).priors)
+    assert partners_across < 2
+    assert revisits < 2
 
 
 def test_the_metric_shrinks_what_varies_inside_a_track(tabled):

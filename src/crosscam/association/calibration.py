@@ -160,7 +160,8 @@ class _Prior:
         trust = min(histograms[:2].sum(axis=1)) / (min(histograms[:2].sum(axis=1)) + 30)
         narrowing = trust * np.log(across / inside) + (1 - trust) * np.log(0.8)
         width = np.clip(trust * inside + (1 - trust) * typical, 0.04, 0.15)
-        weakness = 1 - np.clip(halves, 0, 0.85) if len(known_matches) else 1
+        # With no known match, those inside a camera must still lie high, or every look-alike would pass for a revisit.
+        weakness = 1 - np.clip(halves, 0, 0.85)
         rows = [
             _even(non_match - 0.02, 0.03 - 0.3 * non_match),
             _even(np.log(width), 0.25),
@@ -172,7 +173,7 @@ class _Prior:
             _even(np.log(FITTED.match_spread), 0.15),
             _even(np.log(1.7), 0.15),
             # A second camera can hardly make someone look more like themselves.
-            (0, FITTED.across_doubt * weakness, 0.03),
+            (0, FITTED.across_doubt * (weakness if len(known_matches) else 1), 0.03),
             _even(np.log(FITTED.lookalike_freedom), 1),
             _even(0, 1.7 - few),
             _even(np.log(usual_odds / 3 + few / (1 - few)), 0.8 + 2.2 / (1 + 30 * few)),
