@@ -54,3 +54,8 @@ def test_a_round_embeds_a_bounded_number_of_crops_and_some_of_every_track(table,
     crosscam.train(table, tmp_path, settings=tiny | {"steps": 1, "method.rounds": 1})
     (embedded,) = tracks
     assert sorted(np.bincount(embedded)) == [1] * 90 + [2] * 30
+
+
+def test_a_short_run_has_fewer_rounds(table, tiny, tmp_path):
+    settings = tiny | {"method.rounds": 6, "method.round_epochs": 1}
+    assert [each.step for each in crosscam.train(table, tmp_path, settings=settings, epochs=2).associations] == [0, 11]

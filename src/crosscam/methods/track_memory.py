@@ -54,6 +54,8 @@ class TrackMemoryOptions(MethodOptions):
     partner_weight: NonNegativeFloat = 2.0
     #: How many times tracks are regrouped; 0 for no association.
     rounds: NonNegativeInt = 12
+    #: A short run has fewer, so that each lasts about so many epochs at least.
+    round_epochs: NonNegativeFloat = 0
     #: How probable a link must be, at the start of training and at its end. Early ones are few and teach
     #: much, so doubtful ones are let in. Later they would only be learned by heart.
     link_chances: tuple[Share, Share] = (0.05, 0.5)
@@ -112,7 +114,8 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
     def phases(self) -> list[Phase]:
         streams, schedule = {"crops": self.camera_stream()}, trapezoid(_WARM_UP, _DECAY)
         names = [f"lap {number + 1}" for number in range(self.soup.count)] if self.soup else ["training"]
-        return [Phase(name, 1, streams, self.recipe.optimizer, schedule, rounds=self.options.rounds) for name in names]
+        rounds, epochs = self.options.rounds, self.options.round_epochs
+        return [Phase(name, 1, streams, self.recipe.optimizer, schedule, (), rounds, epochs) for name in names]
 
     def before_training(self) -> None:
         self.memory.vectors.copy_(initial_memory(self.encoder, self.crops, self.crops.tracklets))

@@ -35,6 +35,8 @@ class Phase:
     frozen: tuple[nn.Module, ...] = ()
     #: How many times `Method.before_round` is called, evenly spaced from the phase's first step.
     rounds: int = 0
+    #: A phase that is too short to give each round so many epochs has fewer.
+    round_epochs: float = 0
 
     @property
     def steps_per_epoch(self) -> float:

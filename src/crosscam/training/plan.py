@@ -32,7 +32,12 @@ def spans(phases: list[Phase], steps: int) -> list[range]:
 
 
 def round_starts(phase: Phase, span: range) -> set[int]:
-    return {span.start + len(span) * number // phase.rounds for number in range(phase.rounds)}
+    count = min(phase.rounds, max(1, round(len(span) / _least_round_steps(phase))))
+    return {span.start + len(span) * number // count for number in range(count)}
+
+
+def _least_round_steps(phase: Phase) -> float:
+    return max(1, phase.round_epochs * phase.steps_per_epoch)
 
 
 def steps_for_seconds(method: Method[Any], seconds: float, reserved_crops: int = 0) -> int:
@@ -65,6 +70,7 @@ def steps_for_seconds(method: Method[Any], seconds: float, reserved_crops: int =
     batch = next(iter(longest.streams.values())).sampler.batch_size
     reserved = _FORWARD_SHARE * reserved_crops / batch * step_seconds
     left = seconds - (time.monotonic() - started) - reserved
-    # With fewer steps than rounds, there is at most one round a step.
-    fitting = max((left - associating) / step_seconds, left / (step_seconds + associating / max(rounds, 1)))
+    # A short run has fewer rounds.
+    most_per_step = associating / max(rounds, 1) / _least_round_steps(longest)
+    fitting = max((left - associating) / step_seconds, left / (step_seconds + most_per_step))
     return from_lead(lambda: max(1, int(fitting)))
