@@ -33,7 +33,7 @@ def tiny_recipe(tmp_path_factory):
     encoder = "\n".join(f"{key} = {json.dumps(value)}" for key, value in TINY.items())
     # What a step shows is fixed here, so that tuning the default does not change the model that most tests share.
     steps = "epochs = 1\nsteps = 120\n[sampler]\ntracks = 32\n[augment]\nerase = 0.5"
-    method = "[method]\nrounds = 3\nround_epochs = 0\nembed_anew = false\n[small_footage]\nmethod.embed_anew = true"
+    method = "[method]\nrounds = 3\nembed_anew = false\n[small_footage]\nmethod.embed_anew = true"
     path.write_text(f'extends = "default"\n{steps}\n{method}\n[encoder]\nwhitening = 64\n{encoder}\n')
     return path
 

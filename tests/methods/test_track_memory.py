@@ -5,6 +5,7 @@ import torch
 import crosscam
 from crosscam.methods import track_memory
 from crosscam.models.folder import load_model
+from crosscam.training import session
 from crosscam.training.steps import Stepper
 
 
@@ -51,11 +52,18 @@ def test_a_round_embeds_a_bounded_number_of_crops_and_some_of_every_track(table,
 
     monkeypatch.setattr(track_memory, "_EMBEDDED_CROPS", 150)
     monkeypatch.setattr(track_memory, "current_vectors", watched)
-    crosscam.train(table, tmp_path, settings=tiny | {"steps": 1, "method.rounds": 1})
+    crosscam.train(table, tmp_path, settings=tiny | {"steps": 1, "method.rounds": 1, "method.least_anew_epochs": 0})
     (embedded,) = tracks
     assert sorted(np.bincount(embedded)) == [1] * 90 + [2] * 30
 
 
-def test_a_short_run_has_fewer_rounds(table, tiny, tmp_path):
-    settings = tiny | {"method.rounds": 6, "method.round_epochs": 1}
-    assert [each.step for each in crosscam.train(table, tmp_path, settings=settings, epochs=2).associations] == [0, 11]
+@pytest.mark.parametrize(("fitting", "steps", "rounds_anew"), [(10, 10, 0), (13, 11, 0), (30, 21, 2)])
+def test_a_time_limit_pays_for_embedding_anew_only_in_a_long_run(
+    table, tiny, tmp_path, monkeypatch, fitting, steps, rounds_anew
+):
+    """An epoch is 11.25 steps here, and two rounds of embedding cost 9."""
+    calls, embed = [], track_memory.current_vectors
+    monkeypatch.setattr(track_memory, "current_vectors", lambda *given: calls.append(1) or embed(*given))
+    monkeypatch.setattr(session, "steps_for_seconds", lambda method, *_, **__: method.affordable(fitting))
+    settings = tiny | {"method.rounds": 2, "method.least_anew_epochs": 1}
+    assert (crosscam.train(table, tmp_path, settings=settings, minutes=1).steps, len(calls)) == (steps, rounds_anew)

@@ -1,5 +1,6 @@
 """crosscam's own method: contrast against a memory bank of tracklets, which `link`'s method regroups as it learns."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -31,6 +32,7 @@ from crosscam.recipes.options import MethodOptions, Recipe, Share
 from crosscam.training.encoding import encode
 from crosscam.training.memory_initialisation import current_vectors, initial_memory
 from crosscam.training.method import Method, Phase
+from crosscam.training.plan import FORWARD_SHARE
 from crosscam.training.schedules import trapezoid
 
 _WARM_UP, _DECAY = 0.05, 0.6
@@ -54,8 +56,6 @@ class TrackMemoryOptions(MethodOptions):
     partner_weight: NonNegativeFloat = 2.0
     #: How many times tracks are regrouped; 0 for no association.
     rounds: NonNegativeInt = 12
-    #: A short run has fewer, so that each lasts about so many epochs at least.
-    round_epochs: NonNegativeFloat = 0
     #: How probable a link must be, at the start of training and at its end. Early ones are few and teach
     #: much, so doubtful ones are let in. Later they would only be learned by heart.
     link_chances: tuple[Share, Share] = (0.05, 0.5)
@@ -68,6 +68,8 @@ class TrackMemoryOptions(MethodOptions):
     cautious_share: Share = 0
     #: Whether each round embeds crops, which is sharper than the memory, and affordable on a small site.
     embed_anew: bool = False
+    #: A run of fewer epochs reads the memory all the same, since it gains more from the steps that this saves.
+    least_anew_epochs: NonNegativeFloat = 0
     #: Whether association may use the crops' times.
     time: bool = True
     #: A long run becomes a model soup, of runs of at least this many epochs; 0 for never.
@@ -93,7 +95,7 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
         self.recorder = HistoryRecorder(len(crops.sightings))
         self.register_load_state_dict_pre_hook(_upgrade_checkpoint)  # type: ignore[no-untyped-call]
         self.soup: ModelSoup | None = None
-        self._draws = 0.0
+        self._draws, self._anew = 0.0, self._embeds_anew(0)
 
     def camera_stream(self) -> Stream:
         """Tracklets take the place of tracks, which may pass from one person to another."""
@@ -102,8 +104,22 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
         drawn |= np.bincount(crops.pieces.cameras, drawn)[crops.pieces.cameras] < 2
         return self.stream(CameraSampler(crops.tracklets, crops.pieces.cameras, self.recipe.sampler, own, drawn))
 
+    def _embeds_anew(self, steps: int) -> bool:
+        return self.options.embed_anew and steps >= self._least_anew_steps
+
+    @property
+    def _least_anew_steps(self) -> int:
+        return math.ceil(self.options.least_anew_epochs * self.camera_stream().steps_per_epoch)
+
+    def affordable(self, steps: int) -> int:
+        if self._anew or not self._embeds_anew(steps):
+            return steps
+        cost = FORWARD_SHARE * self.options.rounds * len(self._described) / self.camera_stream().sampler.batch_size
+        return max(steps - round(cost), self._least_anew_steps - 1)
+
     def plan(self, steps: int) -> None:
         """Only fine-tunings can be averaged, and only camera norm estimates its statistics anew for their mean."""
+        self._anew = self._embeds_anew(steps)
         encoder, epochs = self.recipe.encoder, self.options.lap_epochs
         if epochs and encoder.weights != "random" and encoder.norm == "camera":
             count = int(steps / max(epochs * self.camera_stream().steps_per_epoch, _LEAST_LAP_STEPS))
@@ -114,8 +130,7 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
     def phases(self) -> list[Phase]:
         streams, schedule = {"crops": self.camera_stream()}, trapezoid(_WARM_UP, _DECAY)
         names = [f"lap {number + 1}" for number in range(self.soup.count)] if self.soup else ["training"]
-        rounds, epochs = self.options.rounds, self.options.round_epochs
-        return [Phase(name, 1, streams, self.recipe.optimizer, schedule, (), rounds, epochs) for name in names]
+        return [Phase(name, 1, streams, self.recipe.optimizer, schedule, rounds=self.options.rounds) for name in names]
 
     def before_training(self) -> None:
         self.memory.vectors.copy_(initial_memory(self.encoder, self.crops, self.crops.tracklets))
@@ -144,7 +159,7 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
 
     def _descriptors(self) -> Descriptors:
         crops, rows = self.crops, self._described
-        if self.options.embed_anew:
+        if self._anew:
             vectors = current_vectors(self.encoder, crops, rows)
             return Descriptors.of([vectors], crops.tracklets[rows], crops.quality[rows])
         vectors = self.memory.vectors.cpu().numpy()
@@ -154,13 +169,13 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
         options, pieces = self.options, self.crops.pieces
         cautious = self.progress < options.cautious_share
         # Where embedding anew is affordable, so is fitting from the start, which inherits no mistake.
-        earlier = Groups.of(self.groups.cpu().numpy()) if self.progress and not options.embed_anew else None
+        earlier = Groups.of(self.groups.cpu().numpy()) if self.progress and not self._anew else None
         views = Views.of(
             AppearanceFeatures(self._descriptors(), self._colours), pieces, trained_here=earlier is not None
         )
         fit = fit_cues(pieces, views, Request(options.time), earlier)
         groups = _sure_groups(fit) if cautious else self._likely_groups(fit)
-        self.recorder.note(summarise_round(fit, groups, fresh=options.embed_anew))
+        self.recorder.note(summarise_round(fit, groups, fresh=self._anew))
         self.groups.copy_(torch.from_numpy(groups.labels))
         if options.doubt_chance:
             self.probable.copy_(torch.from_numpy(fit.cluster(fit.start, _log_odds(options.doubt_chance))[0].labels))

@@ -13,13 +13,15 @@ from crosscam.models.statistics import set_statistics
 from crosscam.models.whitening import within_class_directions
 from crosscam.training.memory_initialisation import current_vectors
 from crosscam.training.method import Method
+from crosscam.training.plan import FORWARD_SHARE
 
 _WCCN_CROPS, _CROPS_PER_CLASS = 2048, 8
 
 
 def finishing_crops(method: Method[Any]) -> int:
-    """How many crops `finish` passes through the network."""
-    return CALIBRATION_CROPS + (min(len(method.crops), _WCCN_CROPS) if method.recipe.encoder.wccn else 0)
+    """`finish` takes about as long as training on so many crops."""
+    embedded = min(len(method.crops), _WCCN_CROPS) if method.recipe.encoder.wccn else 0
+    return CALIBRATION_CROPS + round(FORWARD_SHARE * embedded)
 
 
 def finish(method: Method[Any], trained: bool) -> Network:

@@ -35,8 +35,6 @@ class Phase:
     frozen: tuple[nn.Module, ...] = ()
     #: How many times `Method.before_round` is called, evenly spaced from the phase's first step.
     rounds: int = 0
-    #: A phase that is too short to give each round so many epochs has fewer.
-    round_epochs: float = 0
 
     @property
     def steps_per_epoch(self) -> float:
@@ -99,6 +97,10 @@ class Method[OptionsT: MethodOptions](nn.Module, ABC):
     @abstractmethod
     def losses(self, batches: Mapping[str, Batch]) -> dict[str, torch.Tensor]:
         """Named terms, already weighted. The loop minimises their sum."""
+
+    def affordable(self, steps: int) -> int:
+        """So many `steps` fit the time at a trial's pace. How many do, given any work that `plan` will add?"""
+        return steps
 
     def plan(self, steps: int) -> None:
         """Learn the run's length, on which `phases` and the shape of the state may depend."""

@@ -14,8 +14,8 @@ from crosscam.training.steps import Stepper
 _TRIAL_SHARE = 0.02
 _TRIAL_STEPS = range(3, 200)
 _LONGEST_TRIAL_SECONDS = 20
-#: A pass without gradients takes at most this share of a step.
-_FORWARD_SHARE = 0.5
+#: A pass without gradients takes about this share of a step.
+FORWARD_SHARE = 0.4
 
 
 def steps_for_epochs(method: Method[Any], epochs: float) -> int:
@@ -32,18 +32,13 @@ def spans(phases: list[Phase], steps: int) -> list[range]:
 
 
 def round_starts(phase: Phase, span: range) -> set[int]:
-    count = min(phase.rounds, max(1, round(len(span) / _least_round_steps(phase))))
-    return {span.start + len(span) * number // count for number in range(count)}
-
-
-def _least_round_steps(phase: Phase) -> float:
-    return max(1, phase.round_epochs * phase.steps_per_epoch)
+    return {span.start + len(span) * number // phase.rounds for number in range(phase.rounds)}
 
 
 def steps_for_seconds(method: Method[Any], seconds: float, reserved_crops: int = 0) -> int:
     """Time some steps and a round, undo them, and return how many steps fit in what is left of `seconds`.
 
-    Time is kept back for `reserved_crops` to pass through the network afterwards.
+    As much time is kept back for afterwards as training on `reserved_crops` takes.
     """
     started = time.monotonic()
     method.prepare()
@@ -67,10 +62,8 @@ def steps_for_seconds(method: Method[Any], seconds: float, reserved_crops: int =
     method.load_state_dict(state)
 
     step_seconds = statistics.fmean(durations[len(durations) // 2 :])  # The first steps build kernels.
-    batch = next(iter(longest.streams.values())).sampler.batch_size
-    reserved = _FORWARD_SHARE * reserved_crops / batch * step_seconds
+    reserved = reserved_crops / next(iter(longest.streams.values())).sampler.batch_size * step_seconds
     left = seconds - (time.monotonic() - started) - reserved
-    # A short run has fewer rounds.
-    most_per_step = associating / max(rounds, 1) / _least_round_steps(longest)
-    fitting = max((left - associating) / step_seconds, left / (step_seconds + most_per_step))
-    return from_lead(lambda: max(1, int(fitting)))
+    # With fewer steps than rounds, there is at most one round a step.
+    fitting = max((left - associating) / step_seconds, left / (step_seconds + associating / max(rounds, 1)))
+    return from_lead(lambda: max(1, method.affordable(int(fitting))))
