@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from scipy.special import logit
 from torch.nn import functional
 
@@ -70,6 +70,8 @@ class TrackMemoryOptions(MethodOptions):
     embed_anew: bool = False
     #: A run of fewer epochs reads the memory all the same, since it gains more from the steps that this saves.
     least_anew_epochs: NonNegativeFloat = 0
+    #: Fresh vectors need fewer rounds than the memory does, and each costs more.
+    most_anew_rounds: PositiveInt = 6
     #: Whether association may use the crops' times.
     time: bool = True
     #: A long run becomes a model soup, of runs of at least this many epochs; 0 for never.
@@ -111,10 +113,13 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
     def _least_anew_steps(self) -> int:
         return math.ceil(self.options.least_anew_epochs * self.camera_stream().steps_per_epoch)
 
+    def _rounds(self, anew: bool) -> int:
+        return min(self.options.rounds, self.options.most_anew_rounds) if anew else self.options.rounds
+
     def affordable(self, steps: int) -> int:
         if self._anew or not self._embeds_anew(steps):
             return steps
-        cost = FORWARD_SHARE * self.options.rounds * len(self._described) / self.camera_stream().sampler.batch_size
+        cost = FORWARD_SHARE * self._rounds(anew=True) * len(self._described) / self.camera_stream().sampler.batch_size
         return max(steps - round(cost), self._least_anew_steps - 1)
 
     def plan(self, steps: int) -> None:
@@ -130,7 +135,8 @@ class TrackMemoryMethod(Method[TrackMemoryOptions]):
     def phases(self) -> list[Phase]:
         streams, schedule = {"crops": self.camera_stream()}, trapezoid(_WARM_UP, _DECAY)
         names = [f"lap {number + 1}" for number in range(self.soup.count)] if self.soup else ["training"]
-        return [Phase(name, 1, streams, self.recipe.optimizer, schedule, rounds=self.options.rounds) for name in names]
+        rounds = self._rounds(self._anew)
+        return [Phase(name, 1, streams, self.recipe.optimizer, schedule, rounds=rounds) for name in names]
 
     def before_training(self) -> None:
         self.memory.vectors.copy_(initial_memory(self.encoder, self.crops, self.crops.tracklets))
